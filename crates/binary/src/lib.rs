@@ -1,0 +1,1 @@
+//! ELF files, machine code and linker scripts.

@@ -1,0 +1,1 @@
+//! The result of every npuscope command: artifacts, facts with their evidence, checks and findings.

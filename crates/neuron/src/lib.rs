@@ -1,0 +1,1 @@
+//! AWS Neuron: generations, NEFF files, the instruction set, firmware and the Q7 memory model.

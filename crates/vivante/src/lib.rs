@@ -1,0 +1,1 @@
+//! VeriSilicon (Vivante) VIP: chips, config files, compiled models and SDKs.
