@@ -1,1 +1,3 @@
 //! ELF files, machine code and linker scripts.
+
+pub mod elf;
