@@ -1,1 +1,8 @@
 //! AWS Neuron: generations, NEFF files, the instruction set, firmware and the Q7 memory model.
+
+mod engine;
+mod generation;
+pub mod neff;
+
+pub use engine::Engine;
+pub use generation::{Chip, CoreMemory, GENERATIONS_TOML, Generation};
