@@ -1,3 +1,4 @@
 //! ELF files, machine code and linker scripts.
 
 pub mod elf;
+pub mod xtensa;

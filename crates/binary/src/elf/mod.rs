@@ -5,12 +5,14 @@
 
 mod dynamic;
 mod embedded;
+mod note;
 mod relocation;
 mod symbol;
 
 use std::ops::Range;
 
 pub use embedded::{could_start_elf, find_embedded};
+pub use note::Note;
 pub use object::elf as abi;
 use object::{
     Endian, Endianness, Pod,
