@@ -2,6 +2,7 @@
 
 mod engine;
 mod generation;
+pub mod isa;
 pub mod neff;
 
 pub use engine::Engine;
