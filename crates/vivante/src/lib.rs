@@ -1,1 +1,2 @@
 //! VeriSilicon (Vivante) VIP: chips, config files, compiled models and SDKs.
+pub mod op_types;
