@@ -1,4 +1,5 @@
 //! ELF files, machine code and linker scripts.
 
+pub mod code;
 pub mod elf;
 pub mod xtensa;
