@@ -108,7 +108,7 @@ pub(crate) use display_as_stored;
 display_as_stored!(EvidenceClass, Confidence, ValidationState, FactId);
 
 /// Where a fact comes from.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
 pub enum Source {
     /// A range of an artifact's bytes.

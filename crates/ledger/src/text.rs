@@ -38,6 +38,11 @@ pub fn name_from_bytes(bytes: &[u8]) -> String {
     name
 }
 
+/// Whether a member's name is absolute or climbs with `..`, so that writing it out could leave the output folder.
+pub fn escapes_its_folder(name: &str) -> bool {
+    name.starts_with('/') || name.split('/').any(|component| component == "..")
+}
+
 /// A number with thousands separators: `262,144`.
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();
