@@ -1,2 +1,3 @@
 //! VeriSilicon (Vivante) VIP: chips, config files, compiled models and SDKs.
+pub mod chip;
 pub mod op_types;
