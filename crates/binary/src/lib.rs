@@ -2,4 +2,5 @@
 
 pub mod code;
 pub mod elf;
+pub mod ldscript;
 pub mod xtensa;
