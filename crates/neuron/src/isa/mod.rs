@@ -25,6 +25,7 @@ pub mod layouts;
 mod opcode;
 mod operand;
 mod sync;
+mod tile;
 
 pub use codes::*;
 pub use instruction::{Instruction, Operands, assemble, slots};
@@ -32,6 +33,7 @@ pub use layouts::*;
 pub use opcode::Opcode;
 pub use operand::*;
 pub use sync::{Comparison, Condition, Effect, Update, Wait};
+pub use tile::{Tile, Tiles};
 
 /// The size of every instruction.
 pub const SLOT_BYTES: usize = 64;

@@ -4,18 +4,22 @@
 //! [`Subgraph`] per physical core, and the tensors that go in and come out.
 
 mod archive;
+mod debug;
 mod dma;
 mod header;
 mod signature;
 mod subgraph;
+mod usage;
 mod writer;
 
 pub use archive::{Archive, Bytes, Keep, Member};
+pub use debug::{Origin, SourceMap};
 pub use dma::{Descriptor, Dimension, DmaOp, Region, Transfer};
 pub use header::{Digest, FEATURES_TOML, Feature, HEADER_BYTES, Header};
 use serde::Deserialize;
 pub use signature::{Role, TensorInfo};
 pub use subgraph::{CustomFunction, CustomLibrary, Queue, Stream, Subgraph, Variable, VariableKind};
+pub use usage::Usage;
 pub use writer::{NeffWriter, Span, SubgraphWriter};
 
 use crate::Generation;

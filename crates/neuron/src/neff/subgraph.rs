@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::dma::{self, Transfer};
 use super::{Archive, Bytes, NeffError};
 use crate::Engine;
+use crate::isa::SLOT_BYTES;
 
 /// The program of one physical core.
 #[derive(Clone, Debug)]
@@ -179,8 +180,6 @@ struct Folder<'a> {
     archive: &'a Archive,
     prefix: &'a str,
 }
-
-const SLOT_BYTES: usize = 64;
 
 impl Subgraph {
     pub(super) fn read(archive: &Archive, name: &str, member: &str) -> Result<Self, NeffError> {
