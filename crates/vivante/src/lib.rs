@@ -1,3 +1,4 @@
 //! VeriSilicon (Vivante) VIP: chips, config files, compiled models and SDKs.
 pub mod chip;
 pub mod op_types;
+pub mod sdk;

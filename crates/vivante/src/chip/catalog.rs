@@ -49,6 +49,14 @@ pub struct CatalogEntry {
 }
 
 impl CatalogEntry {
+    /// The record as stored.
+    pub fn bytes(&self) -> Vec<u8> {
+        let mut bytes = self.name.clone().into_bytes();
+        bytes.resize(Record::IDENTITY_OFFSET, 0);
+        bytes.extend(self.identity.words().into_iter().flat_map(u32::to_le_bytes));
+        bytes
+    }
+
     /// The record's bytes, counted from the start of the catalog.
     pub fn range(&self) -> std::ops::Range<usize> {
         self.index * Record::SIZE..(self.index + 1) * Record::SIZE

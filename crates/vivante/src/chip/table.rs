@@ -1,8 +1,11 @@
 //! The feature table, `gChipInfo`: a row per chip, of identity words, scalars and one-bit flags.
 
-use std::{collections::HashSet, fmt, ops::Range};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt,
+    ops::Range,
+};
 
-use npuscope_ledger::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::{Identity, PartialIdentity, Word, identity::FAMILY_MASK};
@@ -83,6 +86,23 @@ impl ChipTable {
         Some(table)
     }
 
+    /// A table with no rows yet, for a header's chips.
+    pub(super) fn with_columns(scalars: usize, flags: usize) -> Self {
+        let (shape, first_flag) = (RowShape::NoPointer, RowShape::NoPointer.first_scalar() + scalars);
+        Self { words: Vec::new(), width: first_flag + flags.div_ceil(32), shape, first_flag }
+    }
+
+    /// Appends a row to a table made by [`Self::with_columns`]. As in C, a flag keeps the lowest bit of its value.
+    pub(super) fn push(&mut self, (chip, patch): (Identity, u32), formal: bool, mut values: impl Iterator<Item = u32>) {
+        let (start, scalars) = (self.words.len(), self.scalar_count());
+        self.words.extend(chip.words().into_iter().chain([patch, formal.into()]).chain(values.by_ref().take(scalars)));
+        self.words.resize(start + self.width, 0);
+        let flags = &mut self.words[start + self.first_flag..];
+        for (index, value) in values.enumerate() {
+            flags[index / 32] |= (value & 1) << (index % 32);
+        }
+    }
+
     /// Scalars are counts and sizes, which have few bits set and stay below 2^24 in most rows.
     fn looks_like_flags(&self, word: usize) -> bool {
         let values = || self.rows().map(|row| row.words[word]);
@@ -118,6 +138,13 @@ impl ChipTable {
     /// The number of bits after the scalars. Padding cannot be told from flags that no chip sets, so it is counted.
     pub fn flag_capacity(&self) -> usize {
         (self.width - self.first_flag) * 32
+    }
+
+    /// The number of flags up to the last that any chip sets.
+    pub fn flags_in_use(&self) -> usize {
+        let used = |word: usize| self.rows().fold(0, |bits, row| bits | row.words[word]);
+        let last = (self.first_flag..self.width).rfind(|word| used(*word) != 0);
+        last.map_or(0, |word| (word + 1 - self.first_flag) * 32 - used(word).leading_zeros() as usize)
     }
 
     /// The word of a row in which `column` lies.
@@ -166,6 +193,19 @@ impl ChipTable {
         rows.sort_by_key(|row| row.index);
         let kind = |row: Row| if row.is_formal() { MatchKind::Exact } else { MatchKind::RevisionFamily };
         rows.into_iter().map(|row| Match { row, kind: kind(row) }).collect()
+    }
+
+    /// The rows that both tables have, leaving out keys that recur in either.
+    pub fn shared_rows<'a>(&'a self, other: &'a Self) -> Vec<(Row<'a>, Row<'a>)> {
+        let by_key = |table: &'a Self| {
+            let mut rows = BTreeMap::new();
+            for row in table.rows() {
+                rows.entry(row.key()).and_modify(|only| *only = None).or_insert(Some(row));
+            }
+            rows
+        };
+        let theirs = by_key(other);
+        by_key(self).into_iter().filter_map(|(key, row)| row.zip(*theirs.get(&key)?)).collect()
     }
 
     /// Whether both tables hold the same rows, whatever their name pointers and padding.
@@ -219,9 +259,9 @@ impl<'a> Row<'a> {
         self.index * self.table.stride()..(self.index + 1) * self.table.stride()
     }
 
-    /// The digest of the row as stored.
-    pub fn sha256(&self) -> Digest {
-        Digest::of(&self.words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
+    /// The row as stored.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.words.iter().flat_map(|word| word.to_le_bytes()).collect()
     }
 
     /// Whether both rows say the same, whatever their name pointers and padding.
