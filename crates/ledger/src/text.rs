@@ -40,7 +40,10 @@ pub fn name_from_bytes(bytes: &[u8]) -> String {
 
 /// Whether a member's name is absolute or climbs with `..`, so that writing it out could leave the output folder.
 pub fn escapes_its_folder(name: &str) -> bool {
-    name.starts_with('/') || name.split('/').any(|component| component == "..")
+    // Windows' separator and drive letters count too, since archives travel between systems.
+    let is_absolute =
+        matches!(name.as_bytes(), [b'/' | b'\\', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':', b'/' | b'\\', ..]);
+    is_absolute || name.split(['/', '\\']).any(|component| component == "..")
 }
 
 /// A number with thousands separators: `262,144`.
@@ -88,6 +91,12 @@ mod tests {
     fn names_cannot_steer_a_terminal() {
         assert_eq!(printable("a\x1b[2J\n\u{202e}é"), "a\\u{1b}[2J\\n\\u{202e}é");
         assert_eq!(name_from_bytes(b"caf\xe9"), "caf\\xe9");
+    }
+
+    #[test]
+    fn escapes_are_told_from_odd_names() {
+        assert!(["../a", "a/../../b", "/etc/a", "a\\..\\b", "C:\\a"].into_iter().all(escapes_its_folder));
+        assert!(!["a..b", "..a/b", "Foo::Bar.3", "c:d"].into_iter().any(escapes_its_folder));
     }
 
     #[test]

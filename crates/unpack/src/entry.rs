@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use npuscope_ledger::text::name_from_bytes;
+use npuscope_ledger::text::{escapes_its_folder, name_from_bytes};
 
 use crate::{Problem, containers::zip::Packed, limits::Budget};
 
@@ -139,7 +139,7 @@ impl Names {
         };
         let unique = self.unique(name);
         let duplicate = (unique != name).then(|| Problem::DuplicateName(name.into()));
-        let escape = escapes(name).then(|| Problem::UnsafePath(name.into()));
+        let escape = escapes_its_folder(name).then(|| Problem::UnsafePath(name.into()));
         (unique, duplicate.into_iter().chain(escape).collect())
     }
 }
@@ -147,13 +147,6 @@ impl Names {
 /// `tar c .` starts every name with `./`, which nobody wants to type.
 pub(crate) fn without_dot(name: &str) -> &str {
     name.trim_start_matches("./")
-}
-
-/// Whether `name` leaves the folder that it is joined to, on Unix or on Windows.
-pub(crate) fn escapes(name: &str) -> bool {
-    let is_absolute =
-        matches!(name.as_bytes(), [b'/' | b'\\', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':', b'/' | b'\\', ..]);
-    is_absolute || name.split(['/', '\\']).any(|part| part == "..")
 }
 
 #[cfg(test)]
@@ -165,11 +158,5 @@ mod tests {
         let mut names = Names::default();
         let given = ["x", "x#2", "x", "x#3", "x"].map(|name| names.unique(name));
         assert_eq!(given, ["x", "x#2", "x#3", "x#3#2", "x#4"]);
-    }
-
-    #[test]
-    fn escapes_are_told_from_odd_names() {
-        assert!(["../a", "a/../../b", "/etc/a", "a\\..\\b", "C:\\a"].into_iter().all(escapes));
-        assert!(!["a..b", "..a/b", "Foo::Bar.3", "c:d"].into_iter().any(escapes));
     }
 }

@@ -9,11 +9,11 @@ use std::{
 };
 
 use bytes::Bytes;
-use npuscope_ledger::{Digest, PATH_SEPARATOR};
+use npuscope_ledger::{Digest, PATH_SEPARATOR, text::escapes_its_folder};
 
 use crate::{
     Input, Inspector, Names, Problem, Unpacker,
-    entry::{Content, Data, Entry, Sink, Stop, escapes, without_dot},
+    entry::{Content, Data, Entry, Sink, Stop, without_dot},
     limits::Budget,
     locate::{Target, read_members},
     output,
@@ -282,7 +282,7 @@ impl<I: Inspector> Sink for Writer<'_, '_, I> {
 /// `name` as a path of plain components, or `None` if it would leave the folder or names nothing.
 fn relative_path(name: &str) -> Option<PathBuf> {
     let parts = || Path::new(name).components().filter(|part| *part != Component::CurDir);
-    let is_plain = !escapes(name) && parts().all(|part| matches!(part, Component::Normal(_)));
+    let is_plain = !escapes_its_folder(name) && parts().all(|part| matches!(part, Component::Normal(_)));
     (is_plain && parts().next().is_some()).then(|| parts().collect())
 }
 

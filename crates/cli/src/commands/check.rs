@@ -1,0 +1,30 @@
+use std::path::PathBuf;
+
+use npuscope_core::{CheckOptions, Result, Settings};
+
+use super::Reply;
+use crate::views;
+
+/// Check whether a model, library, config or SDK fits a chip
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  npuscope check model.nb --chip A733
+  npuscope check model.neff --chip trn1
+  npuscope check sdk.whl --chip VIM3")]
+pub struct Arguments {
+    /// A model, Xtensa library, config file, op_check error, SDK, or a folder or archive of them
+    path: PathBuf,
+    /// The chip that it should fit: a board or chip name, an ID, identity words or a file
+    #[arg(long, value_name = "QUERY")]
+    chip: Option<String>,
+    /// An SDK or library to take the chip's facts from
+    #[arg(long, value_name = "PATH")]
+    sdk: Vec<PathBuf>,
+}
+
+impl Arguments {
+    pub fn run(&self, settings: &Settings) -> Result<Reply> {
+        let options = CheckOptions { chip: self.chip.clone(), sdks: self.sdk.clone() };
+        Ok(Reply::new(npuscope_core::check(&self.path, &options, settings)?, views::check::page))
+    }
+}

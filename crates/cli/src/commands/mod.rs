@@ -1,0 +1,47 @@
+//! The commands. Each module holds one command's arguments, and joins a function of the core to a view.
+
+mod check;
+mod extract;
+mod scan;
+mod show;
+
+use npuscope_core::{Ledger, Result, Settings};
+
+use crate::page::Page;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Scan(scan::Arguments),
+    Show(show::Arguments),
+    Extract(extract::Arguments),
+    Check(check::Arguments),
+    /// Print the JSON Schema of the ledger that --json prints
+    #[command(after_help = "Example:\n  npuscope schema > ledger.schema.json")]
+    Schema,
+}
+
+impl Command {
+    pub fn run(&self, settings: &Settings) -> Result<Reply> {
+        match self {
+            Self::Scan(arguments) => arguments.run(settings),
+            Self::Show(arguments) => arguments.run(settings),
+            Self::Extract(arguments) => arguments.run(settings),
+            Self::Check(arguments) => arguments.run(settings),
+            Self::Schema => Ok(Reply::Text(format!("{:#}\n", Ledger::schema()))),
+        }
+    }
+}
+
+/// What a command gives back.
+pub enum Reply {
+    /// A result, and the view that shows it to a person.
+    Ledger { ledger: Box<Ledger>, view: Box<dyn FnOnce(&Ledger) -> Page> },
+    /// npuscope's own text, the same with and without `--json`.
+    Text(String),
+}
+
+impl Reply {
+    pub fn new(ledger: Ledger, view: impl FnOnce(&Ledger) -> Page + 'static) -> Self {
+        Self::Ledger { ledger: Box::new(ledger), view: Box::new(view) }
+    }
+}

@@ -1,0 +1,87 @@
+//! The `npuscope` command line: arguments, progress and rendering. The work is done by `npuscope-core`.
+
+mod commands;
+mod limits;
+mod page;
+mod progress;
+mod terminal;
+mod views;
+
+use std::{
+    ffi::OsString,
+    io::{self, BufWriter, Write},
+};
+
+use clap::Parser;
+use commands::{Command, Reply};
+use npuscope_core::{Error, Settings, ledger::Outcome};
+
+const EXIT_STATUSES: &str = "\
+Any PATH may reach inside containers: sdk.whl::sdk.tar.gz::lib/libGAL.so. `-` is standard input.
+
+Exit status:
+  0  done; every check passed; no difference
+  1  a check failed, a difference was found, or the program under test is at fault
+  2  wrong usage, or input that cannot be read at all
+  3  incomplete: something was not read, not modelled or could not be checked";
+
+/// Inspects, checks and runs software for closed NPUs (VeriSilicon VIP, AWS Neuron) without the hardware.
+#[derive(Parser)]
+#[command(name = "npuscope", version, after_help = EXIT_STATUSES, max_term_width = 120)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the ledger as JSON, and nothing else
+    #[arg(long, global = true, help_heading = "Output")]
+    json: bool,
+    #[command(flatten)]
+    limits: limits::LimitArguments,
+}
+
+/// Runs one command line, program name first, and returns its exit status.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            let _closed_pipe = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    let settings = Settings { limits: arguments.limits.limits(), ..Settings::default() };
+    let reply = progress::shown_during(&settings.progress, || arguments.command.run(&settings));
+    reply.and_then(|reply| deliver(reply, &arguments)).unwrap_or_else(|error| {
+        terminal::report(&error);
+        2
+    })
+}
+
+fn deliver(reply: Reply, arguments: &Arguments) -> Result<u8, Error> {
+    let status = match &reply {
+        Reply::Text(_) => 0,
+        Reply::Ledger { ledger, .. } => match ledger.outcome() {
+            Outcome::Passed => 0,
+            Outcome::Failed => 1,
+            Outcome::Incomplete => 3,
+        },
+    };
+    match print(reply, arguments.json) {
+        // A reader such as `head` has seen enough, which is no failure.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::output("standard output".as_ref(), error))
+        }
+        _ => Ok(status),
+    }
+}
+
+fn print(reply: Reply, json: bool) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match reply {
+        Reply::Text(text) => out.write_all(text.as_bytes())?,
+        Reply::Ledger { ledger, .. } if json => {
+            serde_json::to_writer_pretty(&mut out, &ledger)?;
+            writeln!(out)?;
+        }
+        Reply::Ledger { ledger, view } => terminal::render(&view(&ledger), terminal::wants_colour(), &mut out)?,
+    }
+    out.flush()
+}

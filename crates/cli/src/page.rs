@@ -1,0 +1,188 @@
+//! What a view has to say, apart from how it is drawn. Renderers escape every string, so views never need to.
+
+use npuscope_core::{
+    Ledger,
+    ledger::{Finding, Outcome, Severity, Status, text},
+};
+
+/// Findings of one code beyond this many are counted and not listed.
+const MOST_OF_A_CODE: usize = 8;
+
+/// How a piece of text stands out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Strong,
+    Faint,
+    Good,
+    Doubtful,
+    Bad,
+}
+
+impl Tone {
+    pub fn on(self, text: impl ToString) -> Text {
+        Text { text: text.to_string(), tone: self }
+    }
+}
+
+impl From<Status> for Tone {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Pass => Self::Good,
+            Status::Limited | Status::Unknown => Self::Doubtful,
+            Status::Fail => Self::Bad,
+        }
+    }
+}
+
+impl From<Outcome> for Tone {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Passed => Self::Good,
+            Outcome::Incomplete => Self::Doubtful,
+            Outcome::Failed => Self::Bad,
+        }
+    }
+}
+
+/// A line, or a cell of a table. Anything that can be displayed converts to a plain one.
+#[derive(Clone, Debug, Default)]
+pub struct Text {
+    pub text: String,
+    pub tone: Tone,
+}
+
+impl<T: std::fmt::Display> From<T> for Text {
+    fn from(text: T) -> Self {
+        Tone::Plain.on(text)
+    }
+}
+
+/// A table row of anything that converts to [`Text`].
+macro_rules! row {
+    ($($cell:expr),* $(,)?) => { vec![$($crate::page::Text::from($cell)),*] };
+}
+pub(crate) use row;
+
+pub enum Block {
+    /// Starts a section, whose blocks are indented.
+    Heading(String),
+    Line(Text),
+    /// With no header, the rows stand alone. A column of numbers is aligned to the right.
+    Table {
+        header: Vec<String>,
+        rows: Vec<Vec<Text>>,
+    },
+    /// Lines that keep their own layout, such as code or a file's content. They are never indented.
+    Verbatim(String),
+    Gap,
+}
+
+/// A command's result for a person: the answer first.
+#[derive(Default)]
+pub struct Page {
+    pub blocks: Vec<Block>,
+}
+
+impl Page {
+    pub fn line(&mut self, text: impl Into<Text>) {
+        self.blocks.push(Block::Line(text.into()));
+    }
+
+    pub fn heading(&mut self, text: impl ToString) {
+        self.blocks.push(Block::Heading(text.to_string()));
+    }
+
+    /// An empty line, which also ends a section.
+    pub fn gap(&mut self) {
+        self.blocks.push(Block::Gap);
+    }
+
+    pub fn verbatim(&mut self, text: impl Into<String>) {
+        self.blocks.push(Block::Verbatim(text.into()));
+    }
+
+    pub fn table(&mut self, header: &[&str], rows: impl IntoIterator<Item = Vec<Text>>) {
+        let rows: Vec<_> = rows.into_iter().collect();
+        if !rows.is_empty() {
+            self.blocks.push(Block::Table { header: header.iter().map(ToString::to_string).collect(), rows });
+        }
+    }
+
+    /// Labelled values, one a line.
+    pub fn fields<'a>(&mut self, fields: impl IntoIterator<Item = (&'a str, String)>) {
+        self.table(&[], fields.into_iter().map(|(label, value)| row![Tone::Faint.on(label), value]));
+    }
+
+    /// Findings under a heading, the worst first, each with its file and its fix. Nothing if there are none.
+    pub fn findings<'a>(&mut self, heading: &str, ledger: &Ledger, findings: impl IntoIterator<Item = &'a Finding>) {
+        let mut findings: Vec<_> = findings.into_iter().collect();
+        if findings.is_empty() {
+            return;
+        }
+        self.heading(heading);
+        findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), &finding.code));
+        for group in findings.chunk_by(|a, b| a.code == b.code && a.severity == b.severity) {
+            let shown = &group[..group.len().min(MOST_OF_A_CODE)];
+            for (index, finding) in shown.iter().enumerate() {
+                let tone = match finding.severity {
+                    Severity::Error => Tone::Bad,
+                    Severity::Warning => Tone::Doubtful,
+                    Severity::Info => Tone::Plain,
+                };
+                let place = finding.subject.map(|id| ledger.artifact(id).path.as_str()).unwrap_or_default();
+                self.line(tone.on(format!("{} [{}] {place}", finding.severity, finding.code).trim_end()));
+                self.indented(&finding.message);
+                if shown.get(index + 1).is_none_or(|next| next.fix != finding.fix) {
+                    finding.fix.iter().for_each(|fix| self.indented(&format!("Fix: {fix}")));
+                }
+            }
+            if group.len() > shown.len() {
+                let more = text::grouped((group.len() - shown.len()) as u64);
+                self.line(Tone::Faint.on(format!("and {more} more of [{}]; --json lists them all", group[0].code)));
+            }
+        }
+    }
+
+    /// The ledger's warnings and errors that no check accounts for.
+    pub fn problems(&mut self, ledger: &Ledger) {
+        let is_problem = |finding: &&Finding| finding.severity > Severity::Info && finding.check.is_none();
+        self.findings("Problems", ledger, ledger.findings.iter().filter(is_problem));
+    }
+
+    /// One line for each check, with the fix below one that does not pass, by file where there are several.
+    pub fn checks(&mut self, ledger: &Ledger) {
+        let groups: Vec<_> = ledger.checks.chunk_by(|a, b| a.subject == b.subject).collect();
+        let mut fixes = std::collections::HashMap::<_, Vec<_>>::new();
+        for finding in &ledger.findings {
+            if let (Some(check), Some(fix)) = (&finding.check, &finding.fix) {
+                fixes.entry((check, finding.subject)).or_default().push(fix);
+            }
+        }
+        for group in &groups {
+            let subject = group[0].subject.filter(|_| groups.len() > 1);
+            self.heading(subject.map_or("Checks", |id| &ledger.artifact(id).path));
+            let mut rows = Vec::new();
+            for check in *group {
+                let optional = if check.required || check.status == Status::Pass { "" } else { " (not required)" };
+                rows.push(row![
+                    Tone::from(check.status).on(check.status),
+                    &check.name,
+                    format!("{}{optional}", check.summary)
+                ]);
+                let mut own = fixes.remove(&(&check.name, check.subject)).unwrap_or_default();
+                own.dedup();
+                for fix in own.into_iter().take(MOST_OF_A_CODE) {
+                    let text = format!("Fix: {fix}");
+                    rows.extend(text.lines().map(|line| row!["", "", line]));
+                }
+            }
+            self.table(&[], rows);
+        }
+    }
+
+    fn indented(&mut self, text: &str) {
+        text.lines().for_each(|line| self.line(format!("  {line}")));
+    }
+}

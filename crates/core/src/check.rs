@@ -1,0 +1,46 @@
+//! `check`: does this model, library, config or SDK fit?
+
+use std::path::{Path, PathBuf};
+
+use npuscope_ledger::{Ledger, Request};
+
+use crate::{
+    Error, Result, Settings,
+    formats::FORMATS,
+    package::{Package, Reading, locate},
+};
+
+/// The options of [`check`].
+#[derive(Clone, Debug, Default)]
+pub struct CheckOptions {
+    /// The chip that the input should fit.
+    pub chip: Option<String>,
+    /// SDKs or libraries to take the chip's facts from.
+    pub sdks: Vec<PathBuf>,
+}
+
+impl CheckOptions {
+    fn request(&self) -> Request {
+        Request { query: self.chip.clone(), ..Request::new("check") }
+    }
+}
+
+/// Makes the checks that suit what `path` is, or else those that suit each of its members.
+pub fn check(path: &Path, options: &CheckOptions, settings: &Settings) -> Result<Ledger> {
+    let mut ledger = settings.ledger(options.request());
+    let input = locate(path, settings)?;
+    let package = Package::of_input(&input, Reading::NPU_CONTENT, settings, &mut ledger);
+    for format in FORMATS {
+        let files = package.files_of(format.name());
+        if !files.is_empty() {
+            format.check(&files, options, settings, &mut ledger)?;
+        }
+    }
+    // With a gap there may have been something to check in the part that was not read.
+    if ledger.checks.is_empty() && ledger.complete {
+        let what =
+            "an NBG, ONNX or NEFF model, an Xtensa library, linker scripts, a config file, an op_check error or an SDK";
+        return Err(Error::input(&input.path, format!("there is nothing to check; `check` takes {what}")));
+    }
+    Ok(ledger)
+}

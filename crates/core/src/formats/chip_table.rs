@@ -1,0 +1,23 @@
+//! Vivante chip tables, simulator catalogs and version strings, in whatever file holds them.
+
+use npuscope_vivante::chip::Contents;
+
+use super::{Candidate, Format, Recognition};
+
+pub(super) struct ChipTables;
+
+impl Format for ChipTables {
+    fn name(&self) -> &'static str {
+        "chip-table"
+    }
+
+    fn recognise(&self, file: &Candidate) -> Option<Recognition> {
+        let facts = Contents::find(file.bytes).facts(file.subject());
+        (!facts.is_empty()).then(|| Recognition { facts, ..Recognition::default() })
+    }
+
+    /// Windows libraries. ELF files are always read whole.
+    fn needs_whole(&self, head: &[u8]) -> bool {
+        head.starts_with(b"MZ")
+    }
+}

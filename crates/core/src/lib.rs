@@ -1,0 +1,29 @@
+//! npuscope as a library: one function for each command, each returning a [`Ledger`].
+//!
+//! ```no_run
+//! let ledger = npuscope_core::scan(&["sdk.whl"], &npuscope_core::Settings::default())?;
+//! for table in ledger.facts_named("vivante.chip_table") {
+//!     println!("{}", table.value());
+//! }
+//! # Ok::<(), npuscope_core::Error>(())
+//! ```
+
+mod check;
+mod error;
+mod extract;
+pub mod formats;
+mod package;
+mod scan;
+mod settings;
+
+pub use check::{CheckOptions, check};
+pub use error::{Error, Result};
+pub use extract::{ExtractOptions, extract};
+pub use npuscope_binary as binary;
+pub use npuscope_ledger::{self as ledger, Ledger};
+pub use npuscope_neuron as neuron;
+pub use npuscope_tensor as tensor;
+pub use npuscope_unpack::{Limits, output};
+pub use npuscope_vivante as vivante;
+pub use scan::{ShowOptions, scan, show};
+pub use settings::{Progress, Settings};
