@@ -1,4 +1,5 @@
 //! VeriSilicon (Vivante) VIP: chips, config files, compiled models and SDKs.
 pub mod chip;
+pub mod nbg;
 pub mod op_types;
 pub mod sdk;

@@ -146,6 +146,15 @@ impl Excerpt {
     pub fn constants(&self) -> Vec<Constant> {
         constants::find(&self.instructions, self.architecture)
     }
+
+    /// What a function without branches or calls returns, if that is a constant.
+    pub fn returned_constant(&self) -> Option<u64> {
+        let end = self.instructions.iter().position(|instruction| instruction.flow != Flow::Next)?;
+        let mut registers = registers::Registers::new();
+        self.instructions[..end].iter().for_each(|instruction| registers.step(instruction));
+        // All four instruction sets return a value in their register 0.
+        registers.constant(instruction::Operand::Register(0)).filter(|_| self.instructions[end].flow == Flow::End)
+    }
 }
 
 /// The names of the functions that `elf` defines.
