@@ -4,8 +4,11 @@
 //! [`Subgraph`] per physical core, and the tensors that go in and come out.
 
 mod archive;
+mod check;
 mod debug;
+mod diff;
 mod dma;
+pub mod facts;
 mod header;
 mod signature;
 mod subgraph;
@@ -13,7 +16,9 @@ mod usage;
 mod writer;
 
 pub use archive::{Archive, Bytes, Keep, Member};
+pub use check::Checker;
 pub use debug::{Origin, SourceMap};
+pub use diff::diff;
 pub use dma::{Descriptor, Dimension, DmaOp, Region, Transfer};
 pub use header::{Digest, FEATURES_TOML, Feature, HEADER_BYTES, Header};
 use serde::Deserialize;
