@@ -33,6 +33,22 @@ pub enum Role {
     Set,
 }
 
+impl Role {
+    /// Its name in a ledger.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Step => "step",
+            Self::Passes => "passes",
+            Self::Compared => "compared",
+            Self::Mask => "mask",
+            Self::Allocated => "allocated",
+            Self::Copied => "copied",
+            Self::Filled => "filled",
+            Self::Set => "set",
+        }
+    }
+}
+
 /// One use of a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Constant {

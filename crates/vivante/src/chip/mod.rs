@@ -3,6 +3,8 @@
 
 mod board;
 mod catalog;
+pub mod code;
+pub mod diff;
 mod find;
 pub mod header;
 mod identity;
