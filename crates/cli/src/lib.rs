@@ -47,7 +47,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
-    let settings = Settings { limits: arguments.limits.limits(), ..Settings::default() };
+    let settings = Settings { limits: arguments.limits.limits(), text_only: !arguments.json, ..Settings::default() };
     let reply = progress::shown_during(&settings.progress, || arguments.command.run(&settings));
     reply.and_then(|reply| deliver(reply, &arguments)).unwrap_or_else(|error| {
         terminal::report(&error);

@@ -17,11 +17,14 @@ pub struct CheckOptions {
     pub chip: Option<String>,
     /// SDKs or libraries to take the chip's facts from.
     pub sdks: Vec<PathBuf>,
+    /// The NEFF features that the Neuron runtime supports.
+    pub feature_mask: Option<u64>,
 }
 
 impl CheckOptions {
     fn request(&self) -> Request {
         Request { query: self.chip.clone(), ..Request::new("check") }
+            .option("feature-mask", self.feature_mask.map(npuscope_ledger::Hex))
     }
 }
 

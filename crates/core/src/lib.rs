@@ -9,6 +9,7 @@
 //! ```
 
 mod check;
+pub mod disasm;
 mod error;
 mod extract;
 pub mod formats;
@@ -17,6 +18,7 @@ mod scan;
 mod settings;
 
 pub use check::{CheckOptions, check};
+pub use disasm::{DisasmOptions, disasm};
 pub use error::{Error, Result};
 pub use extract::{ExtractOptions, extract};
 pub use npuscope_binary as binary;

@@ -23,6 +23,8 @@ pub struct Settings {
     pub limits: Limits,
     /// Counters that another thread can watch.
     pub progress: Arc<Progress>,
+    /// The ledger is only for a text view, so costly detail that no view shows is left out.
+    pub text_only: bool,
 }
 
 impl Settings {

@@ -20,11 +20,18 @@ pub struct Arguments {
     /// An SDK or library to take the chip's facts from
     #[arg(long, value_name = "PATH")]
     sdk: Vec<PathBuf>,
+    /// The NEFF features that the Neuron runtime supports, in hexadecimal as its error message prints them
+    #[arg(long, value_name = "MASK", value_parser = mask)]
+    feature_mask: Option<u64>,
+}
+
+fn mask(text: &str) -> std::result::Result<u64, std::num::ParseIntError> {
+    u64::from_str_radix(text.trim().to_ascii_lowercase().trim_start_matches("0x"), 16)
 }
 
 impl Arguments {
     pub fn run(&self, settings: &Settings) -> Result<Reply> {
-        let options = CheckOptions { chip: self.chip.clone(), sdks: self.sdk.clone() };
+        let options = CheckOptions { chip: self.chip.clone(), sdks: self.sdk.clone(), feature_mask: self.feature_mask };
         Ok(Reply::new(npuscope_core::check(&self.path, &options, settings)?, views::check::page))
     }
 }

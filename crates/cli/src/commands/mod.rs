@@ -1,6 +1,7 @@
 //! The commands. Each module holds one command's arguments, and joins a function of the core to a view.
 
 mod check;
+mod disasm;
 mod extract;
 mod scan;
 mod show;
@@ -15,6 +16,7 @@ pub enum Command {
     Show(show::Arguments),
     Extract(extract::Arguments),
     Check(check::Arguments),
+    Disasm(disasm::Arguments),
     /// Print the JSON Schema of the ledger that --json prints
     #[command(after_help = "Example:\n  npuscope schema > ledger.schema.json")]
     Schema,
@@ -27,6 +29,7 @@ impl Command {
             Self::Show(arguments) => arguments.run(settings),
             Self::Extract(arguments) => arguments.run(settings),
             Self::Check(arguments) => arguments.run(settings),
+            Self::Disasm(arguments) => arguments.run(settings),
             Self::Schema => Ok(Reply::Text(format!("{:#}\n", Ledger::schema()))),
         }
     }

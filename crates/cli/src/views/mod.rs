@@ -2,8 +2,10 @@
 
 pub mod check;
 mod chip_table;
+pub mod disasm;
 mod elf;
 pub mod extract;
+mod neff;
 pub mod scan;
 pub mod show;
 
@@ -18,7 +20,7 @@ use serde::de::DeserializeOwned;
 use crate::page::Page;
 
 /// Every view is offered every artifact that has facts, and passes over those that are not its own.
-const FORMAT_VIEWS: &[&dyn FormatView] = &[&chip_table::ChipTables, &elf::Elves];
+const FORMAT_VIEWS: &[&dyn FormatView] = &[&chip_table::ChipTables, &neff::Neffs, &elf::Elves];
 
 /// How one format appears in the commands that serve all formats.
 trait FormatView {

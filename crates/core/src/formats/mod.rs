@@ -2,15 +2,17 @@
 
 mod chip_table;
 pub mod elf;
+pub(crate) mod neff;
 
 use npuscope_ledger::{ArtifactId, Fact, Finding, Ledger, Subject};
-use npuscope_unpack::{Bytes, Child};
+use npuscope_unpack::{Bytes, Child, Limits};
 
 use crate::{CheckOptions, Result, Settings, ShowOptions, package::File};
 
 /// Every format is offered every file, and several can claim one. The first to give a kind decides it.
 pub(crate) const FORMATS: &[&dyn Format] = &[
     &chip_table::ChipTables,
+    &neff::Neffs,
     // Last, so that images which another format has named are not carved again under their offsets.
     &elf::Elves,
 ];
@@ -57,6 +59,8 @@ pub(crate) struct Candidate<'a> {
     /// Its name in its container. Formats are told by content, but a name can say more, such as a core's number.
     pub name: &'a str,
     pub bytes: &'a Bytes,
+    /// For a format that expands its own members.
+    pub limits: &'a Limits,
 }
 
 impl Candidate<'_> {

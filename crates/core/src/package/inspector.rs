@@ -40,8 +40,9 @@ impl Inspector for Recognisers<'_> {
 
     fn inspect(&self, name: &str, bytes: &Bytes) -> Inspection<Self::Notes> {
         let (mut all, mut formats, mut is_npu_content) = (Recognition::default(), Vec::new(), false);
+        let file = Candidate { name, bytes, limits: &self.settings.limits };
         for format in FORMATS {
-            let Some(found) = format.recognise(&Candidate { name, bytes }) else { continue };
+            let Some(found) = format.recognise(&file) else { continue };
             formats.push(format.name());
             is_npu_content |= format.is_npu_content();
             all.kind = all.kind.or(found.kind);
@@ -51,7 +52,7 @@ impl Inspector for Recognisers<'_> {
             let taken: HashSet<_> = all.children.iter().map(|child| child.bytes.as_ptr()).collect();
             all.children.extend(found.children.into_iter().filter(|child| !taken.contains(&child.bytes.as_ptr())));
         }
-        let kept = (self.reading.keep)(&Candidate { name, bytes }, is_npu_content).then(|| bytes.clone());
+        let kept = (self.reading.keep)(&file, is_npu_content).then(|| bytes.clone());
         let (kind, children) = (all.kind, std::mem::take(&mut all.children));
         let notes =
             (kept.is_some() || !formats.is_empty()).then(|| Box::new(Notes { recognition: all, formats, kept }));

@@ -1,0 +1,41 @@
+//! `disasm`: machine code as text.
+
+pub mod neff;
+
+use std::path::Path;
+
+use npuscope_ledger::{Ledger, Request};
+use npuscope_neuron::{Engine, neff::Header};
+
+use crate::{Result, Settings, package::File};
+
+/// The options of [`disasm`].
+#[derive(Clone, Debug, Default)]
+pub struct DisasmOptions {
+    /// The engines of a NEFF to list; all if empty.
+    pub engines: Vec<Engine>,
+    /// The subgraph of a NEFF to list, by name or number; all if none.
+    pub subgraph: Option<String>,
+    /// Whether to give each instruction's origin, where a NEFF has debug information.
+    pub source: bool,
+}
+
+impl DisasmOptions {
+    fn request(&self) -> Request {
+        Request::new("disasm")
+            .option("engine", Some(&self.engines).filter(|engines| !engines.is_empty()))
+            .option("subgraph", &self.subgraph)
+            .option("source", self.source)
+    }
+}
+
+/// Decodes the instructions in the file that `path` names.
+pub fn disasm(path: &Path, options: &DisasmOptions, settings: &Settings) -> Result<Ledger> {
+    let mut ledger = settings.ledger(options.request());
+    let input = crate::package::locate(path, settings)?;
+    if input.bytes().is_some_and(|bytes| Header::is_at(bytes)) {
+        neff::list(&File::of_input(&input, "neff", &mut ledger)?, options, settings, &mut ledger)?;
+        return Ok(ledger);
+    }
+    Err(crate::Error::input(&input.path, "this is not a NEFF"))
+}
