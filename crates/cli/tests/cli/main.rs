@@ -2,4 +2,8 @@
 //!
 //! Ignored tests read real files. Those named `real_*` run in CI; those named `manual_*` need files that it lacks.
 
+mod containers;
+mod damage;
+mod extract;
+mod scan;
 mod support;

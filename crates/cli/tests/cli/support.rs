@@ -66,6 +66,12 @@ impl Scratch {
         Answer { status: run.status, ledger }
     }
 
+    /// Writes a file and scans it.
+    pub fn scan(&self, name: &str, content: impl AsRef<[u8]>) -> Answer {
+        self.write(name, content);
+        self.json(&["scan", name])
+    }
+
     /// Runs a shell command that has to succeed, and returns what it printed.
     pub fn shell(&self, script: &str) -> String {
         let run = Run::of(Command::new("bash").args(["-euo", "pipefail", "-c", script]).current_dir(self.0.path()));
@@ -108,6 +114,19 @@ impl Answer {
     /// The codes of all findings, in order.
     pub fn codes(&self) -> Vec<&str> {
         self.list("findings").iter().map(|finding| finding["code"].as_str().unwrap()).collect()
+    }
+
+    /// The paths of the artifacts that were read whole.
+    pub fn hashed(&self) -> Vec<&str> {
+        let hashed = self.list("artifacts").iter().filter(|artifact| artifact["sha256"].is_string());
+        hashed.map(|artifact| artifact["path"].as_str().unwrap()).collect()
+    }
+
+    /// Asserts that the artifact at `path` has the size and the digest of `content`.
+    #[track_caller]
+    pub fn assert_holds(&self, path: &str, content: &[u8]) {
+        assert_eq!(self.artifact(path)["sha256"], npuscope_core::ledger::Digest::of(content).to_string(), "{path}");
+        assert_eq!(self.artifact(path)["size"], content.len(), "{path}");
     }
 
     pub fn artifact(&self, path: &str) -> &Value {
