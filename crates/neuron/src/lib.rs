@@ -1,6 +1,7 @@
 //! AWS Neuron: generations, NEFF files, the instruction set, firmware and the Q7 memory model.
 
 mod engine;
+pub mod firmware;
 mod generation;
 pub mod isa;
 pub mod neff;
