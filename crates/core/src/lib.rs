@@ -9,15 +9,18 @@
 //! ```
 
 mod check;
+pub mod diff;
 pub mod disasm;
 mod error;
 mod extract;
 pub mod formats;
 mod package;
+mod saved;
 mod scan;
 mod settings;
 
 pub use check::{CheckOptions, check};
+pub use diff::diff;
 pub use disasm::{DisasmOptions, disasm};
 pub use error::{Error, Result};
 pub use extract::{ExtractOptions, extract};

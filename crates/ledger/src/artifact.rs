@@ -43,6 +43,16 @@ pub struct Artifact {
 }
 
 impl Artifact {
+    /// What its path adds to that of `holder`, at any depth; `None` if it does not lie inside it.
+    pub fn name_in(&self, holder: &Self) -> Option<&str> {
+        let rest = self.path.strip_prefix(holder.path.as_str())?;
+        // An archive that is read as a folder ends in the separator already.
+        if holder.path.ends_with(PATH_SEPARATOR) {
+            return Some(rest);
+        }
+        rest.strip_prefix(PATH_SEPARATOR).or_else(|| rest.strip_prefix('/'))
+    }
+
     /// The last component of the path.
     pub fn file_name(&self) -> &str {
         let member = self.path.rsplit(PATH_SEPARATOR).next().unwrap_or(&self.path);

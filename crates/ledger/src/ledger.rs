@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Artifact, ArtifactId, Check, Digest, Fact, FactId, Finding, Status};
+use crate::{Artifact, ArtifactId, Check, Digest, Fact, FactId, Finding, Severity, Source, Status};
 
 /// The version of the ledger format that this release writes.
 pub const FORMAT: u32 = 1;
@@ -149,6 +149,31 @@ impl Ledger {
     pub fn add_gap(&mut self, finding: Finding) {
         self.complete = false;
         self.findings.push(finding);
+    }
+
+    /// Appends the artifacts and facts of `other`, with `prefix` before each path, and its problems.
+    ///
+    /// Its checks answered another request, so they and their findings are left out.
+    pub fn absorb(&mut self, other: Self, prefix: &str) {
+        let first = self.artifacts.len();
+        let moved = |id: ArtifactId| ArtifactId(first + id.0);
+        for artifact in other.artifacts {
+            let path = format!("{prefix}{}", artifact.path);
+            self.add_artifact(Artifact { parent: artifact.parent.map(moved), path, ..artifact });
+        }
+        for mut fact in other.facts {
+            fact.subject = fact.subject.map(moved);
+            for source in &mut fact.sources {
+                if let Source::Bytes { artifact, .. } = source {
+                    *artifact = moved(*artifact);
+                }
+            }
+            self.add_fact(fact);
+        }
+        let problems =
+            other.findings.into_iter().filter(|finding| finding.check.is_none() && finding.severity > Severity::Info);
+        self.findings.extend(problems.map(|finding| Finding { subject: finding.subject.map(moved), ..finding }));
+        self.complete &= other.complete;
     }
 
     /// Every file, each after the one that holds it.

@@ -1,6 +1,7 @@
 //! The commands. Each module holds one command's arguments, and joins a function of the core to a view.
 
 mod check;
+mod diff;
 mod disasm;
 mod extract;
 mod scan;
@@ -15,6 +16,7 @@ pub enum Command {
     Scan(scan::Arguments),
     Show(show::Arguments),
     Extract(extract::Arguments),
+    Diff(diff::Arguments),
     Check(check::Arguments),
     Disasm(disasm::Arguments),
     /// Print the JSON Schema of the ledger that --json prints
@@ -28,6 +30,7 @@ impl Command {
             Self::Scan(arguments) => arguments.run(settings),
             Self::Show(arguments) => arguments.run(settings),
             Self::Extract(arguments) => arguments.run(settings),
+            Self::Diff(arguments) => arguments.run(settings),
             Self::Check(arguments) => arguments.run(settings),
             Self::Disasm(arguments) => arguments.run(settings),
             Self::Schema => Ok(Reply::Text(format!("{:#}\n", Ledger::schema()))),

@@ -2,6 +2,7 @@
 
 pub mod check;
 mod chip_table;
+pub mod diff;
 pub mod disasm;
 mod elf;
 pub mod extract;

@@ -1,6 +1,6 @@
 //! Vivante chip tables, simulator catalogs and version strings, in whatever file holds them.
 
-use npuscope_vivante::chip::Contents;
+use npuscope_vivante::chip::{Contents, code::add_code_evidence};
 
 use super::{Candidate, Format, Recognition};
 
@@ -12,7 +12,10 @@ impl Format for ChipTables {
     }
 
     fn recognise(&self, file: &Candidate) -> Option<Recognition> {
-        let facts = Contents::find(file.bytes).facts(file.subject());
+        let mut facts = Contents::find(file.bytes).facts(file.subject());
+        if !facts.is_empty() {
+            add_code_evidence(file.subject(), &mut facts);
+        }
         (!facts.is_empty()).then(|| Recognition { facts, ..Recognition::default() })
     }
 

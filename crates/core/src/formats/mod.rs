@@ -52,6 +52,13 @@ pub(crate) trait Format: Sync {
     ) -> Result<()> {
         Ok(())
     }
+
+    /// What changed between two files of this format, in its own terms, one finding a change.
+    ///
+    /// If there is none, as for a file that does not parse, `diff` compares the two files' facts instead.
+    fn diff(&self, _old: &File, _new: &File) -> Vec<Finding> {
+        Vec::new()
+    }
 }
 
 /// A file that is offered to the formats.

@@ -74,8 +74,7 @@ impl Ledger {
                 .map(|name| name.strip_prefix("old:").or_else(|| name.strip_prefix("new:")).unwrap_or(name)),
             Some(parent) => {
                 require(parent < *id, "parent", || format!("there is no artifact {parent} before this one"))?;
-                let rest = path.strip_prefix(self.artifact(parent).path.as_str());
-                rest.and_then(|rest| rest.strip_prefix(PATH_SEPARATOR).or_else(|| rest.strip_prefix('/')))
+                artifact.name_in(self.artifact(parent))
             }
         };
         require(own_name.is_some(), "path", || format!("{path:?} does not lie inside its parent"))?;

@@ -76,8 +76,9 @@ impl StructureFact {
 }
 
 /// Adds what the code of `subject` says to `facts`, its other facts, and corroborates each table that it describes.
-pub fn add_code_evidence(subject: Subject, elf: &Elf, facts: &mut Vec<Fact>) {
-    let read = |name| Excerpt::of(elf, name).ok().map(|code| (code.constants(), subject.source(code.range)));
+pub fn add_code_evidence(subject: Subject, facts: &mut Vec<Fact>) {
+    let Ok(elf) = Elf::parse(subject.bytes) else { return };
+    let read = |name| Excerpt::of(&elf, name).ok().map(|code| (code.constants(), subject.source(code.range)));
     if let Some((constants, source)) = read(CREATE_MODEL) {
         if let Some(lookup) = LookupFact::find(&constants) {
             add_lookup(lookup, &source, facts);

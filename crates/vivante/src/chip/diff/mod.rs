@@ -4,7 +4,9 @@ mod columns;
 #[cfg(test)]
 mod tests;
 
-use npuscope_ledger::{Difference, compare_keyed};
+use std::fmt;
+
+use npuscope_ledger::{Difference, compare_keyed, text};
 use serde::{Deserialize, Serialize};
 
 use super::{Catalog, ChipTable, Column, Identity, Layout, Row};
@@ -40,6 +42,16 @@ pub struct Parting {
     pub new_word: usize,
     /// The last field that both layouts have in the same place; null if there is none.
     pub after: Option<String>,
+}
+
+impl fmt::Display for Parting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the layouts part at word {}", self.old_word)?;
+        if self.new_word != self.old_word {
+            write!(f, " (word {} of the new rows)", self.new_word)?;
+        }
+        self.after.iter().try_for_each(|field| write!(f, ", after {field}"))
+    }
 }
 
 /// The differences between two chip tables: the value of a `diff.chip_table` fact.
@@ -111,6 +123,19 @@ impl TableDiff {
     /// Whether both tables say the same about the same chips.
     pub fn is_empty(&self) -> bool {
         self.added.is_empty() && self.removed.is_empty() && self.changes.is_empty() && self.layouts_part.is_none()
+    }
+
+    /// The sizes and counts on one line.
+    pub fn summary(&self) -> String {
+        let mut parts = vec![format!("{} -> {} chips", self.old.rows, self.new.rows)];
+        if self.old.stride != self.new.stride {
+            parts.push(format!("{} -> {} bytes a row", self.old.stride, self.new.stride));
+        }
+        for (chips, what) in [(&self.added, "added"), (&self.removed, "removed")] {
+            parts.extend((!chips.is_empty()).then(|| format!("{} {what}", chips.len())));
+        }
+        parts.extend((!self.changes.is_empty()).then(|| text::count(self.changes.len(), "changed value")));
+        parts.join(", ")
     }
 
     /// Notes the chips that one table lacks, and returns the rows of the others.

@@ -1,0 +1,98 @@
+//! Comparing facts, which is as deep as a diff goes where there are no bytes or no typed comparison.
+
+use npuscope_ledger::{Difference, Fact, Finding, Source, compare_keyed};
+use npuscope_vivante::chip::VersionFact;
+use serde_json::Value;
+
+/// Fields that say where something lies. They change with every build, and the file is listed as changed anyway.
+const PLACES: [&str; 5] = ["offset", "address", "entry", "site", "index"];
+
+/// Fields that tell the facts of one name apart.
+const LABELS: [&str; 4] = ["function", "structure", "image", "name"];
+
+/// A value is cut to this many characters in a message.
+const LONGEST_VALUE: usize = 100;
+
+/// Whether a fact is compared by its name alone, whichever file it was read from.
+pub(super) fn is_loose(fact: &Fact) -> bool {
+    fact.subject().is_none() || fact.name().starts_with("chip.")
+}
+
+/// A finding for each fact that was added, removed or changed. Equal findings about copies are given once.
+pub(super) fn compare<'a>(old: impl Iterator<Item = &'a Fact>, new: impl Iterator<Item = &'a Fact>) -> Vec<Finding> {
+    let keyed = |fact: &'a Fact| (label(fact), fact);
+    let mut findings = Vec::new();
+    for difference in compare_keyed(old.map(keyed), new.map(keyed)) {
+        let (code, message) = match difference {
+            Difference::Added(label, fact) => ("diff.fact", format!("{label} added: {}", brief(fact.value()))),
+            Difference::Removed(label, fact) => ("diff.fact", format!("{label} removed: {}", brief(fact.value()))),
+            Difference::Kept(label, old, new) => match changed(old, new) {
+                Some(how) if old.name() == VersionFact::NAME => ("diff.version", format!("version string {how}")),
+                Some(how) => ("diff.fact", format!("{label}: {how}")),
+                None => continue,
+            },
+        };
+        findings.push(Finding::info(code, message));
+    }
+    findings.dedup();
+    findings
+}
+
+fn label(fact: &Fact) -> String {
+    let labels = LABELS.iter().filter_map(|field| fact.value().get(field)?.as_str());
+    labels.fold(fact.name().into(), |label, part| format!("{label} {part}"))
+}
+
+fn changed(old: &Fact, new: &Fact) -> Option<String> {
+    if let (VersionFact::NAME, Some(old), Some(new)) =
+        (old.name(), old.value_as::<VersionFact>(), new.value_as::<VersionFact>())
+    {
+        return (old.version != new.version).then(|| format!("{} -> {}", old.version, new.version));
+    }
+    let mut differences = Vec::new();
+    describe("", old.value(), new.value(), &mut differences);
+    // A ledger holds a table's digest but not its rows.
+    let digest = |fact: &Fact| match fact.sources().first() {
+        Some(Source::Bytes { sha256, .. }) => Some(*sha256),
+        _ => None,
+    };
+    if differences.is_empty() && super::chips::is_table(old) && digest(old) != digest(new) {
+        differences.push("the same size, but other bytes".into());
+    }
+    (!differences.is_empty()).then(|| differences.join(", "))
+}
+
+/// Lists how two values differ, field by field and item by item.
+pub(crate) fn describe(place: &str, old: &Value, new: &Value, differences: &mut Vec<String>) {
+    let dot = if place.is_empty() { "" } else { "." };
+    match (old, new) {
+        _ if old == new => {}
+        (Value::Object(old), Value::Object(new)) => {
+            for field in old.keys().chain(new.keys().filter(|field| !old.contains_key(*field))) {
+                if !PLACES.contains(&field.as_str()) {
+                    let [old, new] = [old, new].map(|fields| fields.get(field).unwrap_or(&Value::Null));
+                    describe(&format!("{place}{dot}{field}"), old, new, differences);
+                }
+            }
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() && old.iter().all(Value::is_object) => {
+            for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                describe(&format!("{place}[{index}]"), old, new, differences);
+            }
+        }
+        _ => differences.push(format!("{place} {} -> {}", brief(old), brief(new)).trim_start().into()),
+    }
+}
+
+/// A value on one line.
+pub(crate) fn brief(value: &Value) -> String {
+    let text = match value {
+        Value::Null => "unknown".into(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    match text.char_indices().nth(LONGEST_VALUE) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
+}
