@@ -1,12 +1,17 @@
 //! What a view has to say, apart from how it is drawn. Renderers escape every string, so views never need to.
 
+use std::collections::{BTreeMap, HashMap};
+
 use npuscope_core::{
     Ledger,
-    ledger::{Finding, Outcome, Severity, Status, text},
+    ledger::{Check, Finding, Outcome, Severity, Status, text},
 };
 
 /// Findings of one code beyond this many are counted and not listed.
 const MOST_OF_A_CODE: usize = 8;
+
+/// More members than this that pass the same checks are counted and not listed.
+const MOST_PASSING_MEMBERS: usize = 3;
 
 /// How a piece of text stands out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -152,16 +157,30 @@ impl Page {
     }
 
     /// One line for each check, with the fix below one that does not pass, by file where there are several.
+    ///
+    /// Many members that pass the same checks share one line.
     pub fn checks(&mut self, ledger: &Ledger) {
-        let groups: Vec<_> = ledger.checks.chunk_by(|a, b| a.subject == b.subject).collect();
-        let mut fixes = std::collections::HashMap::<_, Vec<_>>::new();
+        let mut checks: Vec<_> = ledger.checks.iter().collect();
+        checks.sort_by_key(|check| check.subject);
+        let mut groups: Vec<_> = checks.chunk_by(|a, b| a.subject == b.subject).collect();
+        let is_several = groups.len() > 1;
+        let passed = |group: &[&Check]| {
+            let is_member = group[0].subject.is_some_and(|id| ledger.artifact(id).parent.is_some());
+            let names = group.iter().map(|check| (check.status == Status::Pass).then_some(check.name.as_str()));
+            names.collect::<Option<Vec<_>>>().filter(|_| is_member).map(|names| names.join(", "))
+        };
+        let mut alike = BTreeMap::<_, usize>::new();
+        groups.iter().filter_map(|group| passed(group)).for_each(|names| *alike.entry(names).or_default() += 1);
+        alike.retain(|_, members| *members > MOST_PASSING_MEMBERS);
+        groups.retain(|group| passed(group).is_none_or(|names| !alike.contains_key(&names)));
+        let mut fixes = HashMap::<_, Vec<_>>::new();
         for finding in &ledger.findings {
             if let (Some(check), Some(fix)) = (&finding.check, &finding.fix) {
                 fixes.entry((check, finding.subject)).or_default().push(fix);
             }
         }
         for group in &groups {
-            let subject = group[0].subject.filter(|_| groups.len() > 1);
+            let subject = group[0].subject.filter(|_| is_several);
             self.heading(subject.map_or("Checks", |id| &ledger.artifact(id).path));
             let mut rows = Vec::new();
             for check in *group {
@@ -179,6 +198,10 @@ impl Page {
                 }
             }
             self.table(&[], rows);
+        }
+        for (names, members) in alike {
+            self.heading(text::count(members, "member"));
+            self.table(&[], [row![Tone::Good.on(Status::Pass), names]]);
         }
     }
 

@@ -15,6 +15,8 @@ use crate::{
 pub struct CheckOptions {
     /// The chip that the input should fit.
     pub chip: Option<String>,
+    /// The Q7 core that is to load a custom op, where its name does not say.
+    pub core: Option<npuscope_neuron::q7::Slot>,
     /// SDKs or libraries to take the chip's facts from.
     pub sdks: Vec<PathBuf>,
     /// The NEFF features that the Neuron runtime supports.
@@ -24,6 +26,7 @@ pub struct CheckOptions {
 impl CheckOptions {
     fn request(&self) -> Request {
         Request { query: self.chip.clone(), ..Request::new("check") }
+            .option("core", self.core)
             .option("feature-mask", self.feature_mask.map(npuscope_ledger::Hex))
     }
 }

@@ -15,6 +15,7 @@ mod error;
 mod extract;
 pub mod formats;
 mod package;
+pub mod q7;
 mod saved;
 mod scan;
 mod settings;

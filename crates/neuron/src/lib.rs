@@ -5,6 +5,7 @@ pub mod firmware;
 mod generation;
 pub mod isa;
 pub mod neff;
+pub mod q7;
 
 pub use engine::Engine;
 pub use generation::{Chip, CoreMemory, GENERATIONS_TOML, Generation};

@@ -17,6 +17,9 @@ pub struct Arguments {
     /// The chip that it should fit: a board or chip name, an ID, identity words or a file
     #[arg(long, value_name = "QUERY")]
     chip: Option<String>,
+    /// The Q7 core that is to load a custom op, unless the library's name says so
+    #[arg(long, value_name = "N|single")]
+    core: Option<npuscope_core::neuron::q7::Slot>,
     /// An SDK or library to take the chip's facts from
     #[arg(long, value_name = "PATH")]
     sdk: Vec<PathBuf>,
@@ -31,7 +34,12 @@ fn mask(text: &str) -> std::result::Result<u64, std::num::ParseIntError> {
 
 impl Arguments {
     pub fn run(&self, settings: &Settings) -> Result<Reply> {
-        let options = CheckOptions { chip: self.chip.clone(), sdks: self.sdk.clone(), feature_mask: self.feature_mask };
+        let options = CheckOptions {
+            chip: self.chip.clone(),
+            core: self.core,
+            sdks: self.sdk.clone(),
+            feature_mask: self.feature_mask,
+        };
         Ok(Reply::new(npuscope_core::check(&self.path, &options, settings)?, views::check::page))
     }
 }

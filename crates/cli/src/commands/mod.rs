@@ -4,6 +4,7 @@ mod check;
 mod diff;
 mod disasm;
 mod extract;
+mod q7;
 mod scan;
 mod show;
 
@@ -19,6 +20,7 @@ pub enum Command {
     Diff(diff::Arguments),
     Check(check::Arguments),
     Disasm(disasm::Arguments),
+    Q7(q7::Arguments),
     /// Print the JSON Schema of the ledger that --json prints
     #[command(after_help = "Example:\n  npuscope schema > ledger.schema.json")]
     Schema,
@@ -33,6 +35,7 @@ impl Command {
             Self::Diff(arguments) => arguments.run(settings),
             Self::Check(arguments) => arguments.run(settings),
             Self::Disasm(arguments) => arguments.run(settings),
+            Self::Q7(arguments) => arguments.run(settings),
             Self::Schema => Ok(Reply::Text(format!("{:#}\n", Ledger::schema()))),
         }
     }

@@ -7,6 +7,8 @@ pub mod disasm;
 mod elf;
 pub mod extract;
 mod neff;
+pub mod q7;
+mod q7_files;
 pub mod scan;
 pub mod show;
 
@@ -21,7 +23,7 @@ use serde::de::DeserializeOwned;
 use crate::page::Page;
 
 /// Every view is offered every artifact that has facts, and passes over those that are not its own.
-const FORMAT_VIEWS: &[&dyn FormatView] = &[&chip_table::ChipTables, &neff::Neffs, &elf::Elves];
+const FORMAT_VIEWS: &[&dyn FormatView] = &[&chip_table::ChipTables, &neff::Neffs, &q7_files::Q7Files, &elf::Elves];
 
 /// How one format appears in the commands that serve all formats.
 trait FormatView {

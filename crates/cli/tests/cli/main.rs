@@ -5,5 +5,8 @@
 mod containers;
 mod damage;
 mod extract;
+mod q7;
+mod q7_libraries;
+mod q7_toolchain;
 mod scan;
 mod support;

@@ -2,7 +2,9 @@
 
 mod chip_table;
 pub mod elf;
+mod ldscript;
 pub(crate) mod neff;
+mod q7_library;
 
 use npuscope_ledger::{ArtifactId, Fact, Finding, Ledger, Subject};
 use npuscope_unpack::{Bytes, Child, Limits};
@@ -13,6 +15,8 @@ use crate::{CheckOptions, Result, Settings, ShowOptions, package::File};
 pub(crate) const FORMATS: &[&dyn Format] = &[
     &chip_table::ChipTables,
     &neff::Neffs,
+    &q7_library::Q7Libraries,
+    &ldscript::LinkerScripts,
     // Last, so that images which another format has named are not carved again under their offsets.
     &elf::Elves,
 ];
