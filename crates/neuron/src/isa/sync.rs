@@ -91,6 +91,11 @@ impl Wait {
         Self { mode: Self::AT_LEAST, index: semaphore, value }
     }
 
+    /// The same test, against `value` and not against a register.
+    pub fn with_value(self, value: u32) -> Self {
+        Self { mode: self.mode & !IN_REGISTER, value, ..self }
+    }
+
     /// Whether there is a wait at all.
     pub fn is_some(self) -> bool {
         self.mode != 0
@@ -163,6 +168,16 @@ impl Update {
     /// Adds one to `semaphore` on completion.
     pub fn increment(semaphore: u8) -> Self {
         Self { mode: Self::INCREMENT_ON_COMPLETION, index: semaphore, value: 0 }
+    }
+
+    /// Sets `semaphore` to zero on completion.
+    pub fn zero(semaphore: u8) -> Self {
+        Self { mode: 9 | ON_COMPLETION, index: semaphore, value: 0 }
+    }
+
+    /// Clears `event` on completion.
+    pub fn clear_event(event: u8) -> Self {
+        Self { mode: 2 | ON_COMPLETION, index: event, value: 0 }
     }
 
     /// Whether there is an update at all.

@@ -175,3 +175,13 @@ layouts! {
         12 => seed_source: ScalarSource, "Which of those `seed` is.";
     }
 }
+
+impl Extended {
+    /// The number of Q7 cores that take part.
+    pub fn active_cores(&self) -> u8 {
+        match self.completion >> 3 & 7 {
+            0 => 8,
+            count => count,
+        }
+    }
+}

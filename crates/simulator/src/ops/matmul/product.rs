@@ -1,0 +1,121 @@
+//! One matrix product, on any processor.
+
+use std::ops::Range;
+
+use npuscope_tensor::Dtype;
+
+use super::Part;
+use super::weights::Weights;
+use crate::memory::Memory;
+use crate::ops::alu::{self, FloatOp};
+use crate::simd::Aligned;
+use crate::team::{GROUP, Scratch, Share};
+use crate::view::View;
+
+/// What becomes of the values that the destination holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Deposit {
+    Replace,
+    Add,
+}
+
+/// `dst[c][j]` gets the sum over `r` of `weights[r][c] * src[r][j]`.
+pub(super) struct Product<'a> {
+    pub weights: &'a Weights,
+    pub src: &'a View,
+    pub part: Part,
+    pub dst: &'a View,
+    pub deposit: Deposit,
+    pub transposes: bool,
+}
+
+impl Product<'_> {
+    /// Computes one share of the destination's channels.
+    pub fn compute(&self, share: Share, memory: &mut Memory, scratch: &mut Scratch) {
+        if share.groups(self.dst.channels()).next().is_none() {
+            return;
+        }
+        if self.src.len() == self.src.channels() && self.is_identity(memory, scratch) {
+            for channels in share.groups(self.dst.channels()) {
+                self.transpose(channels, memory, scratch);
+            }
+            return;
+        }
+        #[cfg(target_arch = "x86_64")]
+        if let Some(kernel) = super::avx512::Kernel::for_product(self) {
+            return kernel.multiply(self, share, memory, scratch);
+        }
+        self.multiply(share, memory, scratch);
+    }
+
+    fn is_identity(&self, memory: &Memory, scratch: &mut Scratch) -> bool {
+        let row = scratch.operand.resized(self.src.len());
+        self.part != Part::Low
+            && (0..self.src.channels()).all(|channel| {
+                memory.load(self.src, channel, row, &mut scratch.staging);
+                std::mem::take(&mut row[channel]) == 1.0 && super::transpose::is_zero(row)
+            })
+    }
+
+    fn transpose(&self, channels: Range<usize>, memory: &mut Memory, scratch: &mut Scratch) {
+        let len = self.dst.len();
+        let results = scratch.values.resized(GROUP * len);
+        let strip = self.weights.strip(channels.start);
+        super::transpose::transpose(strip.values.first(GROUP * len), results, !self.transposes);
+        self.deposit(channels, results, memory, scratch.operand.resized(len), &mut scratch.staging);
+    }
+
+    /// The `gemm` crate does the work. Each call has the same shape whatever the number of threads.
+    fn multiply(&self, share: Share, memory: &mut Memory, scratch: &mut Scratch) {
+        let (rows, len) = (self.src.channels(), self.src.len());
+        let (moving, spare) = scratch.operand.resized((rows + 1) * len).split_at_mut(rows * len);
+        for (channel, row) in moving.chunks_exact_mut(len).enumerate() {
+            memory.load(self.src, channel, row, &mut scratch.staging);
+            self.part.apply(row);
+        }
+        for channels in share.groups(self.dst.channels()) {
+            let strip = self.weights.strip(channels.start);
+            let weights = strip.values.first(rows * GROUP);
+            let results = scratch.values.resized(channels.len() * len);
+            // SAFETY: in column-major terms, `results` is len x channels, `moving` is len x rows, and `weights` is
+            // rows x 16 with a row stride of 16. The slices have just been cut to those sizes.
+            unsafe {
+                #[rustfmt::skip]
+                gemm::gemm(
+                    len, channels.len(), rows,
+                    results.as_mut_ptr(), len as isize, 1, false,
+                    moving.as_ptr(), len as isize, 1,
+                    weights.as_ptr(), 1, GROUP as isize,
+                    0.0, 1.0, false, false, false, gemm::Parallelism::None,
+                );
+            }
+            self.deposit(channels, results, memory, spare, &mut scratch.staging);
+        }
+    }
+
+    /// Moves the results for `channels` into PSUM. `before` is room for one row.
+    pub fn deposit(
+        &self,
+        channels: Range<usize>,
+        results: &[f32],
+        memory: &mut Memory,
+        before: &mut [f32],
+        staging: &mut Aligned<u8>,
+    ) {
+        let dst = self.dst;
+        for (channel, results) in channels.zip(results.chunks_exact(dst.len())) {
+            if self.deposit == Deposit::Replace {
+                memory.store(dst, channel, results, staging);
+            } else if dst.dtype == Dtype::I32 {
+                // One product of bytes is exact in fp32, but a sum of them need not be.
+                let sums: Vec<_> =
+                    memory.integers(dst, channel, staging).zip(results).map(|(a, b)| a + *b as i128).collect();
+                memory.store_integers(dst, channel, sums, staging);
+            } else {
+                memory.load(dst, channel, before, staging);
+                alu::combine(FloatOp::ADD, false, before, results);
+                memory.store(dst, channel, before, staging);
+            }
+        }
+    }
+}

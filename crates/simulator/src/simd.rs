@@ -1,0 +1,79 @@
+//! Vector code that is chosen at run time, and buffers that suit it.
+
+/// The f32 values in a cache line, and in the widest vector.
+pub(crate) const LINE: usize = 16;
+
+/// Whether the processor has the AVX-512 subsets that this crate uses.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub(crate) fn has_avx512() -> bool {
+    is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl")
+}
+
+/// Defines a function that is compiled once for each width of vector, and calls the widest that the processor has.
+///
+/// Whatever the body calls must be `#[inline(always)]` to benefit. Rust never reorders or fuses floating-point
+/// operations, so all the versions give the same bits.
+macro_rules! vectorised {
+    ($(#[$doc:meta])* $visibility:vis fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block) => {
+        $(#[$doc])*
+        $visibility fn $name($($argument: $type),*) $(-> $result)? {
+            #[inline(always)]
+            fn portable($($argument: $type),*) $(-> $result)? $body
+
+            #[cfg(target_arch = "x86_64")]
+            {
+                #[target_feature(enable = "avx512f,avx512bw,avx512vl")]
+                fn avx512($($argument: $type),*) $(-> $result)? {
+                    portable($($argument),*)
+                }
+
+                #[target_feature(enable = "avx2")]
+                fn avx2($($argument: $type),*) $(-> $result)? {
+                    portable($($argument),*)
+                }
+
+                if $crate::simd::has_avx512() {
+                    // SAFETY: the features were just detected.
+                    return unsafe { avx512($($argument),*) };
+                }
+                if is_x86_feature_detected!("avx2") {
+                    // SAFETY: the feature was just detected.
+                    return unsafe { avx2($($argument),*) };
+                }
+            }
+            portable($($argument),*)
+        }
+    };
+}
+
+pub(crate) use vectorised;
+
+/// A reusable buffer that starts on a cache line.
+#[derive(Default)]
+pub(crate) struct Aligned<T>(Vec<T>);
+
+impl<T: Copy + Default> Aligned<T> {
+    const SLACK: usize = 64 / size_of::<T>();
+
+    /// Room for `len` values, whose content is left over from earlier use.
+    #[inline]
+    pub fn resized(&mut self, len: usize) -> &mut [T] {
+        if self.0.len() < len + Self::SLACK {
+            self.0.resize(len + Self::SLACK, T::default());
+        }
+        let start = self.start();
+        &mut self.0[start..start + len]
+    }
+
+    /// The first `len` values, as they were written through [`Aligned::resized`].
+    #[inline]
+    pub fn first(&self, len: usize) -> &[T] {
+        &self.0[self.start()..][..len]
+    }
+
+    #[inline]
+    fn start(&self) -> usize {
+        self.0.as_ptr().align_offset(64).min(Self::SLACK)
+    }
+}
