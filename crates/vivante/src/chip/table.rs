@@ -191,8 +191,7 @@ impl ChipTable {
                 && families.insert(family)
         }));
         rows.sort_by_key(|row| row.index);
-        let kind = |row: Row| if row.is_formal() { MatchKind::Exact } else { MatchKind::RevisionFamily };
-        rows.into_iter().map(|row| Match { row, kind: kind(row) }).collect()
+        rows.into_iter().map(Match::from).collect()
     }
 
     /// The rows that both tables have, leaving out keys that recur in either.
@@ -301,6 +300,13 @@ pub struct Match<'a> {
     pub row: Row<'a>,
     /// How it was matched.
     pub kind: MatchKind,
+}
+
+/// A row can be found by one pass only.
+impl<'a> From<Row<'a>> for Match<'a> {
+    fn from(row: Row<'a>) -> Self {
+        Self { row, kind: if row.is_formal() { MatchKind::Exact } else { MatchKind::RevisionFamily } }
+    }
 }
 
 #[cfg(test)]

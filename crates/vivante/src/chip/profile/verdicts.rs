@@ -1,0 +1,86 @@
+//! Whether an SDK knows the chip, and whether it would really model it.
+
+use npuscope_ledger::{Check, Status};
+
+use super::{Hit, Knowledge, Profile, Word};
+use crate::{chip::knowledge::Origin, sdk::Sdk};
+
+/// The customer ID of the chip that the simulator models when it will not model the one that was asked for.
+const DEFAULT_CHIP: u32 = 0x1000_0020;
+
+/// The simulator of acuitylite 6.33.0 substituted its default chip exactly when this flag was clear, on 15 of 15 chips.
+const RELEASE_FLAG: &str = "VIP_HW_FINAL_RELEASE";
+
+impl Profile {
+    pub(super) fn judge_tables(&mut self, knowledge: Knowledge) {
+        if knowledge.sdks.is_empty() && self.rows.is_empty() {
+            let summary = format!("the built-in tables have no row for {}", self.query.identity);
+            let check = Check::new("chip.in_table", Status::Unknown, summary);
+            // A board is an answer even without a row. Words that nothing confirms are not.
+            let check = if self.boards.is_empty() { check } else { check.optional() };
+            self.add_verdict(check, "chip.not_in_table", knowledge.advice(self.query.identity));
+        }
+        for (index, sdk) in knowledge.sdks.iter().enumerate() {
+            let hits = Hit::in_sdk(sdk, self.query.identity);
+            let check = match &hits[..] {
+                [] => Check::new(
+                    "chip.in_table",
+                    Status::Fail,
+                    format!("{} has no row for {}", sdk.name, self.query.identity),
+                ),
+                [hit] => {
+                    Check::new("chip.in_table", Status::Pass, format!("{} has it as row {}", sdk.name, hit.row().index))
+                }
+                _ => {
+                    Check::new("chip.in_table", Status::Pass, format!("{} has {} rows that fit", sdk.name, hits.len()))
+                }
+            };
+            // A second SDK is a witness: it is enough that one of them knows the chip.
+            let check = if hits.is_empty() && !self.rows.is_empty() { check.optional() } else { check };
+            let alone = Knowledge { sdks: &knowledge.sdks[index..=index], ..knowledge };
+            self.add_verdict(check, "chip.not_in_table", alone.advice(self.query.identity));
+            if hits.len() <= 1 {
+                self.judge_catalog(sdk, knowledge);
+            }
+            if let [hit] = hits[..] {
+                self.judge_substitution(sdk, hit, knowledge);
+            }
+        }
+    }
+
+    fn judge_catalog(&mut self, sdk: &Sdk, knowledge: Knowledge) {
+        let Some(catalog) = sdk.catalog() else { return };
+        let names: Vec<_> = self.entries_in(catalog, knowledge).iter().map(|entry| entry.name.as_str()).collect();
+        let (status, summary) = match names.is_empty() {
+            true => (
+                Status::Fail,
+                format!("the catalog of {} has no name for it; any other name selects another chip", sdk.name),
+            ),
+            false => (Status::Pass, format!("the catalog of {} calls it {}", sdk.name, names.join(" or "))),
+        };
+        let fix = "Get a newer SDK, or pass the output of `npuscope config` to a tool that reads config files.";
+        self.add_verdict(Check::new("chip.in_catalog", status, summary).optional(), "chip.not_in_catalog", fix);
+    }
+
+    fn judge_substitution(&mut self, sdk: &Sdk, hit: Hit, knowledge: Knowledge) {
+        let value = |name| hit.value(knowledge.reference, name);
+        let is_simulator = matches!(hit.origin, Origin::Sdk(table) if table.is_simulator);
+        if !is_simulator || value("NNCoreCount") == Some(0) || self.identity[Word::Customer] == Some(DEFAULT_CHIP) {
+            return;
+        }
+        let (status, summary) = match value(RELEASE_FLAG) {
+            Some(0) => (
+                Status::Fail,
+                format!("{} is likely to model chip {DEFAULT_CHIP:#x} instead: {RELEASE_FLAG} is clear", sdk.name),
+            ),
+            Some(_) => (Status::Pass, format!("{} marks it as released, so it should model this very chip", sdk.name)),
+            None => (
+                Status::Unknown,
+                format!("{} may model another chip: {RELEASE_FLAG} is not named in its table", sdk.name),
+            ),
+        };
+        let fix =
+            "Use a newer SDK, and check the pid that VIV_VX_DEBUG_LEVEL=1 prints or the target of the compiled model.";
+        self.add_verdict(Check::new("chip.substitution", status, summary).optional(), "chip.substitution", fix);
+    }
+}
