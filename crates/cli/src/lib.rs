@@ -81,7 +81,11 @@ fn print(reply: Reply, json: bool) -> io::Result<()> {
             serde_json::to_writer_pretty(&mut out, &ledger)?;
             writeln!(out)?;
         }
-        Reply::Ledger { ledger, view } => terminal::render(&view(&ledger), terminal::wants_colour(), &mut out)?,
+        Reply::Ledger { ledger, view } => {
+            let page = view(&ledger);
+            terminal::render(&page.aside, true, &mut anstream::stderr())?;
+            terminal::render(&page.blocks, terminal::wants_colour(), &mut out)?;
+        }
     }
     out.flush()
 }

@@ -88,6 +88,8 @@ pub enum Block {
 #[derive(Default)]
 pub struct Page {
     pub blocks: Vec<Block>,
+    /// Goes to standard error, for a command whose output is a file's content.
+    pub aside: Vec<Block>,
 }
 
 impl Page {

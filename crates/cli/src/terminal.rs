@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use npuscope_core::{Error, ledger::text::printable};
 use unicode_width::UnicodeWidthStr;
 
-use crate::page::{Block, Page, Text, Tone};
+use crate::page::{Block, Text, Tone};
 
 /// Whether standard output is a terminal, unless NO_COLOR or CLICOLOR_FORCE decides.
 pub fn wants_colour() -> bool {
@@ -20,10 +20,10 @@ pub fn report(error: &Error) {
     let _closed_pipe = writeln!(anstream::stderr(), "{style}error:{style:#} {}", lines.join("\n       "));
 }
 
-pub fn render(page: &Page, colour: bool, out: &mut impl Write) -> io::Result<()> {
+pub fn render(blocks: &[Block], colour: bool, out: &mut impl Write) -> io::Result<()> {
     let mut screen = Screen { out, colour, indent: "" };
     let mut follows_text = false;
-    for block in &page.blocks {
+    for block in blocks {
         if follows_text && matches!(block, Block::Heading(_) | Block::Gap) {
             writeln!(screen.out)?;
         }

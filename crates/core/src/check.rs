@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use npuscope_ledger::{Ledger, Request};
 
 use crate::{
-    Error, Result, Settings,
-    formats::FORMATS,
+    ChipOptions, Error, Result, Settings,
+    formats::{FORMATS, config},
     package::{Package, Reading, locate},
 };
 
@@ -19,11 +19,20 @@ pub struct CheckOptions {
     pub core: Option<npuscope_neuron::q7::Slot>,
     /// SDKs or libraries to take the chip's facts from.
     pub sdks: Vec<PathBuf>,
+    /// More `gc_feature_database.h` files.
+    pub headers: Vec<PathBuf>,
+    /// More board files.
+    pub boards: Vec<PathBuf>,
     /// The NEFF features that the Neuron runtime supports.
     pub feature_mask: Option<u64>,
 }
 
 impl CheckOptions {
+    /// Where the facts about [`CheckOptions::chip`] come from.
+    pub(crate) fn chip_options(&self) -> ChipOptions {
+        ChipOptions { sdks: self.sdks.clone(), headers: self.headers.clone(), boards: self.boards.clone(), log: None }
+    }
+
     fn request(&self) -> Request {
         Request { query: self.chip.clone(), ..Request::new("check") }
             .option("core", self.core)
@@ -41,6 +50,9 @@ pub fn check(path: &Path, options: &CheckOptions, settings: &Settings) -> Result
         if !files.is_empty() {
             format.check(&files, options, settings, &mut ledger)?;
         }
+    }
+    if ledger.checks.is_empty() {
+        config::check_if_named_so(&input, package.root, options, settings, &mut ledger)?;
     }
     // With a gap there may have been something to check in the part that was not read.
     if ledger.checks.is_empty() && ledger.complete {

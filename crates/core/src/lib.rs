@@ -10,6 +10,7 @@
 
 mod check;
 pub mod diff;
+pub mod chip;
 pub mod disasm;
 mod error;
 mod extract;
@@ -22,6 +23,7 @@ mod settings;
 
 pub use check::{CheckOptions, check};
 pub use diff::diff;
+pub use chip::{ChipOptions, chip, config};
 pub use disasm::{DisasmOptions, disasm};
 pub use error::{Error, Result};
 pub use extract::{ExtractOptions, extract};

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use npuscope_core::{CheckOptions, Result, Settings};
 
-use super::Reply;
+use super::{Reply, chip::Sources};
 use crate::views;
 
 /// Check whether a model, library, config or SDK fits a chip
@@ -20,9 +20,8 @@ pub struct Arguments {
     /// The Q7 core that is to load a custom op, unless the library's name says so
     #[arg(long, value_name = "N|single")]
     core: Option<npuscope_core::neuron::q7::Slot>,
-    /// An SDK or library to take the chip's facts from
-    #[arg(long, value_name = "PATH")]
-    sdk: Vec<PathBuf>,
+    #[command(flatten)]
+    sources: Sources,
     /// The NEFF features that the Neuron runtime supports, in hexadecimal as its error message prints them
     #[arg(long, value_name = "MASK", value_parser = mask)]
     feature_mask: Option<u64>,
@@ -37,7 +36,9 @@ impl Arguments {
         let options = CheckOptions {
             chip: self.chip.clone(),
             core: self.core,
-            sdks: self.sdk.clone(),
+            sdks: self.sources.sdk.clone(),
+            headers: self.sources.header.clone(),
+            boards: self.sources.boards.clone(),
             feature_mask: self.feature_mask,
         };
         Ok(Reply::new(npuscope_core::check(&self.path, &options, settings)?, views::check::page))

@@ -2,6 +2,8 @@
 
 mod check;
 mod diff;
+mod chip;
+mod config;
 mod disasm;
 mod extract;
 mod q7;
@@ -18,6 +20,8 @@ pub enum Command {
     Show(show::Arguments),
     Extract(extract::Arguments),
     Diff(diff::Arguments),
+    Chip(chip::Arguments),
+    Config(config::Arguments),
     Check(check::Arguments),
     Disasm(disasm::Arguments),
     Q7(q7::Arguments),
@@ -33,6 +37,8 @@ impl Command {
             Self::Show(arguments) => arguments.run(settings),
             Self::Extract(arguments) => arguments.run(settings),
             Self::Diff(arguments) => arguments.run(settings),
+            Self::Chip(arguments) => arguments.run(settings),
+            Self::Config(arguments) => arguments.run(settings),
             Self::Check(arguments) => arguments.run(settings),
             Self::Disasm(arguments) => arguments.run(settings),
             Self::Q7(arguments) => arguments.run(settings),

@@ -1,8 +1,10 @@
 //! Each command's result as a [`Page`], made from the ledger alone.
 
 pub mod check;
+pub mod chip;
 mod chip_table;
 pub mod diff;
+pub mod config;
 pub mod disasm;
 mod elf;
 pub mod extract;
@@ -23,7 +25,7 @@ use serde::de::DeserializeOwned;
 use crate::page::Page;
 
 /// Every view is offered every artifact that has facts, and passes over those that are not its own.
-const FORMAT_VIEWS: &[&dyn FormatView] = &[&chip_table::ChipTables, &neff::Neffs, &q7_files::Q7Files, &elf::Elves];
+const FORMAT_VIEWS: &[&dyn FormatView] = &[&chip_table::ChipTables, &config::Configs, &neff::Neffs, &q7_files::Q7Files, &elf::Elves];
 
 /// How one format appears in the commands that serve all formats.
 trait FormatView {

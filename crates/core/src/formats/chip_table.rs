@@ -4,11 +4,13 @@ use npuscope_vivante::chip::{Contents, code::add_code_evidence};
 
 use super::{Candidate, Format, Recognition};
 
+pub(crate) const NAME: &str = "chip-table";
+
 pub(super) struct ChipTables;
 
 impl Format for ChipTables {
     fn name(&self) -> &'static str {
-        "chip-table"
+        NAME
     }
 
     fn recognise(&self, file: &Candidate) -> Option<Recognition> {

@@ -1,6 +1,7 @@
 //! The formats that npuscope recognises. A new one is a module here, a line in `FORMATS` and a fixture.
 
-mod chip_table;
+pub(crate) mod chip_table;
+pub(crate) mod config;
 pub mod elf;
 mod ldscript;
 pub(crate) mod neff;
@@ -14,6 +15,7 @@ use crate::{CheckOptions, Result, Settings, ShowOptions, package::File};
 /// Every format is offered every file, and several can claim one. The first to give a kind decides it.
 pub(crate) const FORMATS: &[&dyn Format] = &[
     &chip_table::ChipTables,
+    &config::Configs,
     &neff::Neffs,
     &q7_library::Q7Libraries,
     &ldscript::LinkerScripts,

@@ -1,5 +1,7 @@
 //! Products and the cores inside them.
 
+use std::fmt;
+
 use npuscope_ledger::{EvidenceClass, text};
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +23,12 @@ impl Link {
     /// The class of the link as a fact. Built-in data is at best carried: the user's files do not show it.
     pub fn evidence_class(self) -> EvidenceClass {
         if self == Self::Inferred { EvidenceClass::Inferred } else { EvidenceClass::Carried }
+    }
+}
+
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["measured", "reported", "inferred"][*self as usize])
     }
 }
 

@@ -91,7 +91,7 @@ impl Catalog {
 
     /// The records that select a chip in the revision family of `chip`, less those that an earlier namesake hides.
     pub fn names_of(&self, chip: PartialIdentity) -> impl Iterator<Item = &CatalogEntry> {
-        let mut seen = std::collections::HashSet::new();
-        self.entries.iter().filter(move |entry| seen.insert(&entry.name) && chip.fits_family_of(entry.identity))
+        let is_reachable = |entry: &&CatalogEntry| self.lookup(&entry.name) == Some(entry);
+        self.entries.iter().filter(move |entry| chip.fits_family_of(entry.identity)).filter(is_reachable)
     }
 }

@@ -1,6 +1,6 @@
 //! The tables that a question about a chip is put to: the user's SDKs, or else the public headers.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::HashSet};
 
 use npuscope_ledger::{Confidence, Digest, EvidenceClass, Source};
 
@@ -71,12 +71,6 @@ impl<'a> Hit<'a> {
         column.map(|column| self.row().value(column))
     }
 
-    /// What the header's comment calls the chip.
-    pub fn label(&self) -> Option<String> {
-        let Origin::Header(header) = self.origin else { return None };
-        Some(header.labels[self.row().index].to_string()).filter(|label| !label.is_empty())
-    }
-
     /// The file that holds the row, as a person would call it.
     pub fn place(&self) -> String {
         match self.origin {
@@ -120,6 +114,25 @@ impl<'a> Knowledge<'a> {
             return Hit::in_headers(self.reference, chip);
         }
         self.sdks.iter().map(|sdk| Hit::in_sdk(sdk, chip)).find(|hits| !hits.is_empty()).unwrap_or_default()
+    }
+
+    /// The boards that have a row's chip, the catalog names that select the row, and what a header calls it.
+    pub(super) fn names_of(&self, hit: &Hit) -> Vec<String> {
+        let (row, mut names) = (hit.row(), Vec::new());
+        let boards = self.reference.boards().iter().filter(|board| board.identity().fits_family_of(row.identity()));
+        names.extend(boards.map(Board::title));
+        match hit.origin {
+            Origin::Header(header) => names.push(header.labels[row.index].to_string()),
+            Origin::Sdk(known) => {
+                let entries =
+                    self.sdks.iter().filter_map(Sdk::catalog).flat_map(|c| c.catalog.names_of(row.identity().into()));
+                let selects = |chip| known.table.lookup(chip).is_some_and(|found| found.row.index == row.index);
+                names.extend(entries.filter(|entry| selects(entry.identity)).map(|entry| entry.name.clone()));
+            }
+        }
+        let mut seen = HashSet::new();
+        names.retain(|name| !name.is_empty() && seen.insert(name.clone()));
+        names
     }
 
     /// Whether some table has a row for `chip`. With no SDK, a board stands for the row that it was taken from.

@@ -10,10 +10,8 @@ use super::{Knowledge, PartialIdentity, knowledge::Hit};
 pub struct ListedChip {
     /// Its words.
     pub identity: PartialIdentity,
-    /// Its catalog names, or else what a header calls it.
+    /// The products that have it, and then its other names.
     pub names: Vec<String>,
-    /// The products that have it.
-    pub boards: Vec<String>,
     /// The number of NN cores, which is 0 for a GPU; null if it is not known.
     pub nn_cores: Option<u32>,
 }
@@ -31,39 +29,31 @@ impl Knowledge<'_> {
         let (boards, nn_cores) = (self.reference.boards(), |hit: &Hit| hit.value(self.reference, "NNCoreCount"));
         let listed = boards.iter().map(|board| ListedChip {
             identity: board.identity(),
-            names: board.catalog_names.clone(),
-            boards: [board.title()].into_iter().chain(board.products.first().cloned()).collect(),
+            names: [board.title()]
+                .iter()
+                .chain(board.products.first())
+                .chain(board.catalog_names.first())
+                .cloned()
+                .collect(),
             nn_cores: Some(self.hits(board.identity()))
                 .filter(|hits| hits.len() == 1)
                 .and_then(|hits| nn_cores(&hits[0])),
         });
         let mut facts = vec![Fact::carried(ListedChip::BOARDS, listed.collect::<Vec<_>>(), "the board table")];
 
-        let item = |hit: Hit, names| {
-            let identity = hit.row().identity();
-            let boards = boards.iter().filter(|board| board.identity().fits_family_of(identity));
-            ListedChip {
-                identity: identity.into(),
-                names,
-                boards: boards.map(|b| b.title()).collect(),
-                nn_cores: nn_cores(&hit),
-            }
+        let item = |hit: Hit| ListedChip {
+            identity: hit.row().identity().into(),
+            names: self.names_of(&hit),
+            nn_cores: nn_cores(&hit),
         };
         if self.sdks.is_empty() {
             let hits = Hit::in_headers(self.reference, PartialIdentity::default());
-            let mut rows: Vec<_> = hits.into_iter().map(|hit| item(hit, Vec::from_iter(hit.label()))).collect();
+            let mut rows: Vec<_> = hits.into_iter().map(item).collect();
             rows.sort_by_key(|row| row.identity.complete());
             facts.push(Fact::carried(ListedChip::ROWS, rows, "the driver's public headers"));
         }
-        for (sdk, table) in self.sdks.iter().filter_map(|sdk| Some((sdk, sdk.table()?))) {
-            let mut names = vec![Vec::new(); table.table.len()];
-            for entry in sdk.catalog().iter().flat_map(|known| known.catalog.names_of(PartialIdentity::default())) {
-                if let Some(found) = table.table.lookup(entry.identity) {
-                    names[found.row.index].push(entry.name.clone());
-                }
-            }
-            let rows: Vec<_> =
-                table.table.rows().zip(names).map(|(row, names)| item(Hit::of_row(table, row), names)).collect();
+        for table in self.sdks.iter().filter_map(|sdk| sdk.table()) {
+            let rows: Vec<_> = table.table.rows().map(|row| item(Hit::of_row(table, row))).collect();
             let (class, _) = table.layout(self.reference).naming.evidence();
             let source = table.source();
             facts.push(match class {

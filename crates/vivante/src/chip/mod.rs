@@ -15,7 +15,7 @@ mod list;
 mod log;
 mod profile;
 mod query;
-pub(crate) mod reference;
+mod reference;
 mod table;
 pub(crate) mod tokens;
 mod version;
@@ -34,6 +34,6 @@ pub use profile::{
     BoardFact, CatalogNameFact, ComparisonFact, FEATURE_PREFIX, FieldDifference, LayoutFact, Profile, RowFact, Verdict,
 };
 pub use query::{Observation, Query, QueryError, QueryKind};
-pub use reference::Reference;
+pub use reference::{BOARDS, HEADERS, Reference};
 pub use table::{ChipTable, Column, Match, MatchKind, Row, RowShape};
 pub use version::Version;

@@ -134,7 +134,7 @@ impl Query {
     /// Reads a config or a log. A file called `*.config` is always taken for a config.
     pub fn of_file(name: &str, file: Subject, knowledge: Knowledge) -> Result<Self, QueryError> {
         let text = text::decode(file.bytes);
-        if name.ends_with(".config") || config::is_config(file.bytes) {
+        if name.ends_with(config::EXTENSION) || config::is_config(file.bytes) {
             return Ok(Self::new(
                 QueryKind::Config,
                 config::read(&text)?.into(),

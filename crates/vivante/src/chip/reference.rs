@@ -5,10 +5,10 @@ use std::{collections::HashSet, sync::LazyLock};
 use super::{Board, ChipTable, Header, Layout, Match, PartialIdentity, header::compact};
 
 /// The public headers, oldest first.
-pub(crate) const HEADERS: &str = include_str!("../../data/chip-headers.txt");
+pub const HEADERS: &str = include_str!("../../data/chip-headers.txt");
 
 /// The board table.
-pub(crate) const BOARDS: &str = include_str!("../../data/boards.toml");
+pub const BOARDS: &str = include_str!("../../data/boards.toml");
 
 /// Headers and boards, each in order of precedence: the user's first, then the newest.
 #[derive(Clone, Debug)]

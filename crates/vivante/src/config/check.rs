@@ -20,12 +20,12 @@ pub fn check(subject: Subject, knowledge: Knowledge, wanted: Option<&Profile>, l
         _ if knowledge.knows(selected) => Lookup::Found,
         _ => Lookup::Error,
     };
-    let mut facts = vec![ledger.add_fact(Fact::read(
+    let facts = vec![ledger.add_fact(Fact::read(
         VendorResult::NAME,
         VendorResult { outcome, identity, lookup },
         subject.whole(),
     ))];
-    facts.push(ledger.add_fact(Fact::read("config.identity", meant, subject.whole())));
+
     let mut add = |name: &str, verdict: Result<String, (&str, String)>, fix: String| {
         let (status, code, summary) = match verdict {
             Ok(summary) => (Status::Pass, "", summary),
@@ -53,7 +53,7 @@ pub fn check(subject: Subject, knowledge: Knowledge, wanted: Option<&Profile>, l
                 (Err(("config.unknown_chip", summary)), knowledge.advice(chip.into()))
             }
         };
-        add("config.identity", verdict, fix);
+        add("config.in_table", verdict, fix);
         if let Some(wanted) = wanted {
             let verdict = match wanted.identity.fits_family_of(chip) {
                 true => Ok(format!("it describes {}", wanted.title())),

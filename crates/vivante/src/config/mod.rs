@@ -4,13 +4,24 @@ mod check;
 mod vendor;
 
 pub use check::check;
-use npuscope_ledger::text;
+use npuscope_ledger::{Fact, Subject, text};
 pub use vendor::{Lookup, Outcome, VendorResult};
 
 use crate::chip::{
     Identity, PartialIdentity, Word,
     tokens::{Token, Tokens},
 };
+
+/// What the name of a config ends in.
+pub const EXTENSION: &str = ".config";
+
+/// The name of the fact that holds the words which a config means.
+pub const IDENTITY_FACT: &str = "config.identity";
+
+/// The words that the config `subject` states beyond doubt, whatever the vendor's parser makes of it.
+pub fn identity_fact(subject: Subject) -> Fact {
+    Fact::read(IDENTITY_FACT, read_all(&text::decode(subject.bytes)).0, subject.whole())
+}
 
 /// The canonical five lines.
 pub fn render(chip: Identity) -> String {
@@ -120,10 +131,16 @@ pub(crate) fn hex_word(text: &str) -> Result<u32, String> {
 
 /// Whether `bytes` are meant as a config, faulty or not: assignments only, one of them to a field of a config.
 pub fn is_config(bytes: &[u8]) -> bool {
-    /// No config is this long, and no fault of one is worth a longer search.
+    /// Every file is asked, so most must be turned away by their first bytes.
+    const HEAD: usize = 4096;
+    /// Leaves room for a config with an overlong line.
     const LONGEST: usize = 1 << 20;
     const LOOKED_AT: usize = 40;
-    if bytes.len() > LONGEST {
+    if bytes.len() > LONGEST || memchr::memchr(b'=', bytes).is_none() {
+        return false;
+    }
+    let head = text::decode(&bytes[..bytes.len().min(HEAD)]);
+    if !Tokens::new(&head).take(LOOKED_AT).any(|token| word_called(token).is_some()) {
         return false;
     }
     let text = text::decode(bytes);

@@ -10,7 +10,7 @@ const NOISE: f32 = 0.02;
 /// Chips come in families, so more rows than this add no independent evidence.
 const INDEPENDENT_ROWS: f32 = 30.0;
 
-/// The share of rows that must agree before a name is taken.
+/// The share of rows that must agree before a name is taken. One may always differ, as when a chip is revised.
 const AGREEMENT: f32 = 0.95;
 
 /// The evidence that one column is one field.
@@ -28,7 +28,7 @@ impl Score {
         let likelihood = (surprise + differing as f32 * NOISE.ln()) / (rows as f32 / INDEPENDENT_ROWS).max(1.0);
         Self {
             weight: likelihood.clamp(-12.0, 15.0) + 1.0,
-            agrees: (rows - differing) as f32 >= AGREEMENT * rows as f32,
+            agrees: differing <= 1 || (rows - differing) as f32 >= AGREEMENT * rows as f32,
         }
     }
 }

@@ -40,8 +40,8 @@ pub struct RowFact {
     pub sha256: Option<Digest>,
     /// The library or the header's repository.
     pub table: String,
-    /// What a header's comment calls the chip.
-    pub label: Option<String>,
+    /// The boards that have the chip, its catalog names, and what a header's comment calls it.
+    pub names: Vec<String>,
 }
 
 impl RowFact {
@@ -50,9 +50,16 @@ impl RowFact {
     /// The name of the fact that lists the rows which a partial identity fits.
     pub const CANDIDATES: &str = "chip.candidates";
 
-    fn of(hit: &Hit) -> Self {
+    fn of(hit: &Hit, knowledge: Knowledge) -> Self {
         let (index, identity) = (hit.row().index, hit.row().identity());
-        Self { index, identity, kind: hit.found.kind, sha256: hit.sha256(), table: hit.place(), label: hit.label() }
+        Self {
+            index,
+            identity,
+            kind: hit.found.kind,
+            sha256: hit.sha256(),
+            table: hit.place(),
+            names: knowledge.names_of(hit),
+        }
     }
 }
 
@@ -100,7 +107,7 @@ impl Profile {
         let hits = knowledge.hits(query.identity);
         let mut profile = Self {
             identity: query.identity.or(PartialIdentity::common(hits.iter().map(|hit| hit.row().identity()))),
-            rows: hits.iter().map(RowFact::of).collect(),
+            rows: hits.iter().map(|hit| RowFact::of(hit, knowledge)).collect(),
             query,
             boards: Vec::new(),
             catalog_names: Vec::new(),
