@@ -9,8 +9,8 @@
 //! ```
 
 mod check;
-pub mod diff;
 pub mod chip;
+pub mod diff;
 pub mod disasm;
 mod error;
 mod extract;
@@ -22,8 +22,8 @@ mod scan;
 mod settings;
 
 pub use check::{CheckOptions, check};
-pub use diff::diff;
 pub use chip::{ChipOptions, chip, config};
+pub use diff::diff;
 pub use disasm::{DisasmOptions, disasm};
 pub use error::{Error, Result};
 pub use extract::{ExtractOptions, extract};

@@ -1,9 +1,9 @@
 //! The commands. Each module holds one command's arguments, and joins a function of the core to a view.
 
 mod check;
-mod diff;
 mod chip;
 mod config;
+mod diff;
 mod disasm;
 mod extract;
 mod q7;

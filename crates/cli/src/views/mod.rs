@@ -3,8 +3,8 @@
 pub mod check;
 pub mod chip;
 mod chip_table;
-pub mod diff;
 pub mod config;
+pub mod diff;
 pub mod disasm;
 mod elf;
 pub mod extract;
