@@ -25,7 +25,8 @@ use serde::de::DeserializeOwned;
 use crate::page::Page;
 
 /// Every view is offered every artifact that has facts, and passes over those that are not its own.
-const FORMAT_VIEWS: &[&dyn FormatView] = &[&chip_table::ChipTables, &config::Configs, &neff::Neffs, &q7_files::Q7Files, &elf::Elves];
+const FORMAT_VIEWS: &[&dyn FormatView] =
+    &[&chip_table::ChipTables, &config::Configs, &neff::Neffs, &q7_files::Q7Files, &elf::Elves];
 
 /// How one format appears in the commands that serve all formats.
 trait FormatView {

@@ -76,7 +76,8 @@ fn real_gnu_kernel_library_is_staged_as_ld_would_link_it_and_a_large_one_is_refu
     scratch.write("kernel.c", KERNEL);
     scratch.write("bands.ld", BANDS);
     scratch.write("placed.ld", BANDS.replace("0x01000000", "0x18000").replace("0x02000000", "0xbe000"));
-    scratch.shell(&format!("{LINK} -pie -T bands.ld kernel.c -o small.so; {LINK} -pie -T placed.ld kernel.c -o placed"));
+    scratch
+        .shell(&format!("{LINK} -pie -T bands.ld kernel.c -o small.so; {LINK} -pie -T placed.ld kernel.c -o placed"));
     let answer = scratch.json(&["check", "small.so", "--chip", "trn2"]);
     assert_eq!((answer.status, answer.codes()), (0, vec![]));
     assert!(answer.value("q7.prelink")["relocations"].as_u64().unwrap() >= 4);
