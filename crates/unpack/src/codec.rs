@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, Read};
 
 use liblzma::{bufread::XzDecoder, stream as xz};
+use sirocco::{Format, inflate};
 
 use crate::{Problem, stream::skip_zeros};
 
@@ -62,7 +63,7 @@ impl Codec {
         let input: Input = Box::new(input);
         let decoder: Box<dyn Read> = match self {
             Self::Gzip => {
-                Frames::boxed(input, |input| Ok(flate2::bufread::GzDecoder::new(input)), |frame| frame.into_inner())?
+                Frames::boxed(input, |input| Ok(inflater(Format::Gzip, input)), |frame| frame.into_inner().0)?
             }
             Self::Bzip2 => {
                 Frames::boxed(input, |input| Ok(bzip2::bufread::BzDecoder::new(input)), |frame| frame.into_inner())?
@@ -115,6 +116,34 @@ impl<D: Read> Read for Frames<'_, D> {
             }
         }
         Ok(0)
+    }
+}
+
+/// Inflates a stream. Damage takes as little of the intact part with it as possible.
+pub(crate) fn inflater<R: BufRead>(format: Format, input: R) -> inflate::Reader<Sips<R>> {
+    inflate::Reader::new(format, Sips(input))
+}
+
+/// Input in small pieces, a gzip trailer in one of its own, because the inflater drops the output of a piece that fails.
+pub(crate) struct Sips<R>(R);
+
+impl<R: BufRead> BufRead for Sips<R> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        const SIP: usize = 16 << 10;
+        const TRAILER: usize = 8;
+        let available = self.0.fill_buf()?;
+        let before_trailer = available.len().saturating_sub(TRAILER);
+        Ok(if before_trailer == 0 { available } else { &available[..before_trailer.min(SIP)] })
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.0.consume(count);
+    }
+}
+
+impl<R: Read> Read for Sips<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
     }
 }
 

@@ -1,17 +1,15 @@
 //! zip archives, with zip64, which wheels and Android packages are too.
 
-use std::{
-    cell::RefCell,
-    io::{self, Cursor, Read},
-};
+use std::io::{self, Cursor, Read};
 
 use bytes::Bytes;
 use npuscope_ledger::text::{grouped, name_from_bytes};
+use sirocco::{Format, inflate::Decoder};
 
 use super::zip_recovery;
 use crate::{
     Problem,
-    codec::Codec,
+    codec::{Codec, inflater},
     entry::{Content, Data, Entry, Sink, Stop, Stored},
     limits::Budget,
     memory::WHOLE,
@@ -113,19 +111,16 @@ impl Packed {
         reader(Content::Stream { reader: stream, size: Some(self.size) })
     }
 
-    /// libdeflate is a third faster than any streaming inflater, but needs the whole output buffer.
+    /// Inflating straight into the member's buffer saves a copy, but tells nothing about a failure.
     fn expand_at_once(&self, budget: &Budget) -> Option<Bytes> {
-        thread_local!(static INFLATER: RefCell<libdeflater::Decompressor> = RefCell::new(libdeflater::Decompressor::new()));
         let packed_size = self.data.len() as u64;
         match self.method {
             STORED if self.size == packed_size => Some(self.data.clone()),
             DEFLATE if self.size <= WHOLE.min(packed_size.saturating_mul(DEFLATE_RATIO)) => {
                 let mut buffer = budget.memory.zeroed(self.size)?;
                 budget.expand(self.size).ok()?;
-                let size = INFLATER
-                    .with_borrow_mut(|inflater| inflater.deflate_decompress(&self.data, &mut buffer.data))
-                    .ok()?;
-                (size as u64 == self.size).then(|| Bytes::from_owner(buffer))
+                let inflated = Decoder::new(Format::Deflate).decompress(&self.data, &mut buffer.data, true).ok()?;
+                (inflated.done && inflated.output.len() as u64 == self.size).then(|| Bytes::from_owner(buffer))
             }
             _ => None,
         }
@@ -134,7 +129,7 @@ impl Packed {
     fn decoder(&self, memory: u64) -> io::Result<Box<dyn Read + '_>> {
         let data = &self.data[..];
         match self.method {
-            DEFLATE => Ok(Box::new(flate2::bufread::DeflateDecoder::new(data))),
+            DEFLATE => Ok(Box::new(inflater(Format::Deflate, data))),
             BZIP2 => Codec::Bzip2.decoder(data, memory),
             ZSTD => Codec::Zstd.decoder(data, memory),
             XZ => Codec::Xz.decoder(data, memory),
