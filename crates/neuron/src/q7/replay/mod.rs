@@ -96,7 +96,7 @@ struct Run {
 impl Replay {
     /// Runs `script` from a cold start on `first`, and keeps up to `most` steps and as many faults.
     ///
-    /// A refused step changes nothing, and the script goes on.
+    /// The script goes on after a fault.
     pub fn run(script: &str, generation: Generation, first: Slot, most: usize) -> Result<Self, ScriptError> {
         let mut lines = syntax::lines(script).peekable();
         let (mut settings, mut given, mut last) = (Settings::default(), Vec::new(), 1);
