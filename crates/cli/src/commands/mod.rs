@@ -6,6 +6,7 @@ mod config;
 mod diff;
 mod disasm;
 mod extract;
+mod manual;
 mod q7;
 mod scan;
 mod show;
@@ -28,6 +29,8 @@ pub enum Command {
     /// Print the JSON Schema of the ledger that --json prints
     #[command(after_help = "Example:\n  npuscope schema > ledger.schema.json")]
     Schema,
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
 impl Command {
@@ -42,6 +45,8 @@ impl Command {
             Self::Check(arguments) => arguments.run(settings),
             Self::Disasm(arguments) => arguments.run(settings),
             Self::Q7(arguments) => arguments.run(settings),
+            Self::Completions(arguments) => Ok(arguments.run()),
+            Self::Man(arguments) => arguments.run(),
             Self::Schema => Ok(Reply::Text(format!("{:#}\n", Ledger::schema()))),
         }
     }

@@ -10,3 +10,4 @@ mod q7_libraries;
 mod q7_toolchain;
 mod scan;
 mod support;
+mod usage;
