@@ -9,6 +9,8 @@ use npuscope_core::{
 
 /// Findings of one code beyond this many are counted and not listed.
 const MOST_OF_A_CODE: usize = 8;
+/// Lists of short items are wrapped at this width.
+const WIDTH: usize = 96;
 
 /// More members than this that pass the same checks are counted and not listed.
 const MOST_PASSING_MEMBERS: usize = 3;
@@ -69,6 +71,23 @@ macro_rules! row {
     ($($cell:expr),* $(,)?) => { vec![$($crate::page::Text::from($cell)),*] };
 }
 pub(crate) use row;
+
+/// Rows that hold `items`, wrapped, with `label` on the first. A repeated item is given once, with its count.
+pub fn listed(label: Text, items: Vec<String>) -> Vec<Vec<Text>> {
+    let mut lines: Vec<String> = Vec::new();
+    for same in items.chunk_by(|a, b| a == b) {
+        let item = if same.len() == 1 { same[0].clone() } else { format!("{} (x{})", same[0], same.len()) };
+        match lines.last_mut() {
+            Some(line) if line.len() + item.len() < WIDTH => *line += &format!(", {item}"),
+            last => {
+                last.into_iter().for_each(|line| line.push(','));
+                lines.push(item);
+            }
+        }
+    }
+    let labels = std::iter::once(label).chain(std::iter::repeat(Text::default()));
+    labels.zip(lines).map(|(label, line)| vec![label, line.into()]).collect()
+}
 
 pub enum Block {
     /// Starts a section, whose blocks are indented.

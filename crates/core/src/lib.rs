@@ -23,7 +23,7 @@ mod settings;
 
 pub use check::{CheckOptions, check};
 pub use chip::{ChipOptions, chip, config};
-pub use diff::diff;
+pub use diff::{DiffOptions, diff};
 pub use disasm::{DisasmOptions, disasm};
 pub use error::{Error, Result};
 pub use extract::{ExtractOptions, extract};

@@ -28,6 +28,7 @@ pub fn scan(paths: &[impl AsRef<Path> + Sync], settings: &Settings) -> Result<Le
         let path = names.unique(&tree.name);
         Package::of_tree(tree, path, &mut ledger);
     }
+    crate::formats::firmware::reconcile(&mut ledger);
     Ok(ledger)
 }
 

@@ -11,6 +11,7 @@ use npuscope_unpack::Limits;
 /// The data files that are built into npuscope.
 const DATA: &[&[u8]] = &[
     npuscope_neuron::GENERATIONS_TOML.as_bytes(),
+    npuscope_neuron::firmware::PoolDispatch::DATA.as_bytes(),
     npuscope_neuron::isa::Opcode::DATA.as_bytes(),
     npuscope_neuron::neff::FEATURES_TOML.as_bytes(),
     npuscope_neuron::q7::MAP_TOML.as_bytes(),

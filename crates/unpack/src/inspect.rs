@@ -13,6 +13,13 @@ pub trait Inspector: Sync {
     /// Looks at a whole file. `name` is its name in its container.
     fn inspect(&self, name: &str, bytes: &Bytes) -> Inspection<Self::Notes>;
 
+    /// Looks at a static library as a whole, whose members can mean more together than one by one.
+    ///
+    /// Its children are further names for what its members hold: they can be located and extracted, and are not walked.
+    fn inspect_static_library(&self, _name: &str, _bytes: &Bytes) -> Inspection<Self::Notes> {
+        Inspection::default()
+    }
+
     /// Whether a large file that starts with `head` must be buffered for [`Inspector::inspect`].
     ///
     /// If not, it is only streamed past [`Inspector::first_embedded`].

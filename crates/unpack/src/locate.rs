@@ -10,7 +10,7 @@ use npuscope_ledger::{PATH_SEPARATOR, text};
 
 use crate::{
     Inspector, Names, Problem, Unpacker,
-    containers::{Opened, Opening, directory::name_of},
+    containers::{Archive, Opened, Opening, directory::name_of},
     entry::{Content, Data, Entry, Sink, Stop, without_dot},
     limits::Budget,
     sniff::{Closed, Container},
@@ -212,6 +212,9 @@ pub(crate) fn read_members(
     sink: &mut dyn Sink,
 ) -> Option<Opened> {
     if let Some(container) = Container::sniff(bytes) {
+        if matches!(container, Container::Archive(Archive::Ar)) {
+            give_children(inspector.inspect_static_library(name, bytes).children, budget, sink);
+        }
         return Some(Opening::new(name, budget, sink).read(container, Content::Whole(bytes.clone())));
     }
     match Closed::sniff(bytes) {

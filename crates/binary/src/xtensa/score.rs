@@ -1,5 +1,7 @@
 //! Choosing a length rule by trying both on the code.
 
+use std::cmp::Reverse;
+
 use super::{Code, Content, Flow, LengthRule, Region};
 
 /// The share of `.xt.prop` runs that the right rule tiles. It tiles all, and the wrong one about half.
@@ -29,12 +31,19 @@ pub struct Tiling {
     pub returns: usize,
     /// The number of bundles.
     pub bundles: usize,
+    /// The number of items that are unknown or broken, or branch out of the code.
+    pub faults: usize,
 }
 
 impl Tiling {
     /// The share of runs that tile; one if there are none.
     pub fn share(&self) -> f64 {
         if self.runs == 0 { 1.0 } else { self.tiled as f64 / self.runs as f64 }
+    }
+
+    /// The wrong rule can tile a few short runs by chance, but then decodes parts of bundles as instructions.
+    fn merit(&self) -> (f64, Reverse<usize>) {
+        (self.share(), Reverse(self.faults))
     }
 
     fn add_run(&mut self, is_tiled: bool) {
@@ -68,7 +77,7 @@ pub struct Score {
 impl Score {
     /// The rule to read the code by, whether or not it fits.
     pub fn best_rule(&self) -> LengthRule {
-        if self.b.share() > self.a.share() { LengthRule::B } else { LengthRule::A }
+        if self.b.merit() > self.a.merit() { LengthRule::B } else { LengthRule::A }
     }
 
     /// The result under the best rule.
@@ -83,7 +92,7 @@ impl Score {
             Fit::Either
         } else if self.best().share() < least {
             Fit::Neither
-        } else if self.a.share() == self.b.share() {
+        } else if self.a.merit() == self.b.merit() {
             Fit::Either
         } else {
             Fit::Rule(self.best_rule())
@@ -120,6 +129,7 @@ impl Code<'_> {
                 tiling.entries += usize::from(flow == Flow::Entry);
                 tiling.returns += usize::from(flow == Flow::Return);
                 tiling.bundles += usize::from(item.content == Content::Bundle);
+                tiling.faults += usize::from(!is_sound);
                 *is_clean.get_or_insert(true) &= is_sound;
                 is_clean.take_if(|_| flow.ends_run()).inspect(|is_clean| swept.add_run(*is_clean));
             }

@@ -12,12 +12,10 @@ use npuscope_core::{
     },
 };
 
-use crate::page::{Page, Text, Tone, row};
+use crate::page::{Page, Tone, listed, row};
 
 /// Without `--all`, a list of files or messages stops here.
 const MOST_LINES: usize = 12;
-/// Lists of short items are wrapped at this width.
-const WIDTH: usize = 96;
 
 /// Findings that the sections on tables and catalogs present from their facts.
 const CHIP_CODES: [&str; 5] = ["diff.chip_", "diff.catalog", "diff.config_", "diff.field_", "diff.layout"];
@@ -26,6 +24,7 @@ pub fn page(ledger: &Ledger, all: bool) -> Page {
     let mut view = View { ledger, all, page: Page::default() };
     let files: Vec<FileChange> = ledger.value(FILES).unwrap_or_default();
     view.verdict(&files);
+    super::firmware_diff::show(ledger, all, &mut view.page);
     for fact in ledger.facts_named(TableDiff::NAME) {
         fact.value_as().inspect(|diff| view.table(fact, diff));
     }
@@ -130,6 +129,7 @@ impl<'a> View<'a> {
         let is_detail = |finding: &&Finding| {
             finding.severity == Severity::Info
                 && !is_about_whole_file(finding)
+                && !super::firmware_diff::presents(finding, self.ledger)
                 && !CHIP_CODES.iter().any(|code| finding.code.starts_with(code))
         };
         let mut by_file = BTreeMap::<_, Vec<_>>::new();
@@ -211,21 +211,4 @@ fn chip_label(chip: Identity) -> String {
         0 => format!("{:#x}/{:#x}", chip.model, chip.revision),
         customer => format!("{customer:#x}"),
     }
-}
-
-/// Rows that hold `items`, wrapped, with `label` on the first. A repeated item is given once, with its count.
-fn listed(label: Text, items: Vec<String>) -> Vec<Vec<Text>> {
-    let mut lines: Vec<String> = Vec::new();
-    for same in items.chunk_by(|a, b| a == b) {
-        let item = if same.len() == 1 { same[0].clone() } else { format!("{} (x{})", same[0], same.len()) };
-        match lines.last_mut() {
-            Some(line) if line.len() + item.len() < WIDTH => *line += &format!(", {item}"),
-            last => {
-                last.into_iter().for_each(|line| line.push(','));
-                lines.push(item);
-            }
-        }
-    }
-    let labels = std::iter::once(label).chain(std::iter::repeat(Text::default()));
-    labels.zip(lines).map(|(label, line)| vec![label, line.into()]).collect()
 }

@@ -10,6 +10,7 @@ pub fn page(ledger: &Ledger) -> Page {
         page.heading(format!("{} {}: {}", stream.subgraph, stream.engine, text::count(stream.slots, "instruction")));
         page.verbatim(stream.text);
     }
+    super::xtensa::listings(ledger, &mut page);
     page.problems(ledger);
     page
 }

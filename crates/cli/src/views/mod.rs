@@ -8,11 +8,15 @@ pub mod diff;
 pub mod disasm;
 mod elf;
 pub mod extract;
+mod firmware;
+mod firmware_diff;
+mod firmware_image;
 mod neff;
 pub mod q7;
 mod q7_files;
 pub mod scan;
 pub mod show;
+mod xtensa;
 
 use std::collections::BTreeMap;
 
@@ -25,8 +29,16 @@ use serde::de::DeserializeOwned;
 use crate::page::Page;
 
 /// Every view is offered every artifact that has facts, and passes over those that are not its own.
-const FORMAT_VIEWS: &[&dyn FormatView] =
-    &[&chip_table::ChipTables, &config::Configs, &neff::Neffs, &q7_files::Q7Files, &elf::Elves];
+const FORMAT_VIEWS: &[&dyn FormatView] = &[
+    &chip_table::ChipTables,
+    &config::Configs,
+    &neff::Neffs,
+    &q7_files::Q7Files,
+    &firmware::Containers,
+    &firmware_image::Images,
+    &xtensa::XtensaFiles,
+    &elf::Elves,
+];
 
 /// How one format appears in the commands that serve all formats.
 trait FormatView {

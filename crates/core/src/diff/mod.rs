@@ -2,9 +2,13 @@
 
 mod chips;
 mod facts;
+mod firmware;
 mod pairing;
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
 
 use npuscope_ledger::{
     ArtifactId, Check, Fact, Finding, Ledger, Request, Severity, Source, Status, compare_keyed, text,
@@ -25,6 +29,17 @@ pub const FILES: &str = "diff.files";
 /// Whether `finding` only repeats an item of the `diff.files` fact.
 pub fn is_about_whole_file(finding: &Finding) -> bool {
     matches!(finding.code.as_str(), "diff.added" | "diff.removed" | "diff.renamed" | "diff.changed")
+}
+
+/// The options of [`diff`]. With any of them, only the Neuron firmware that they select is compared.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DiffOptions {
+    /// The generation to take from the old input; the same as `new` if none.
+    pub old: Option<String>,
+    /// The generation to take from the new input; the same as `old` if none.
+    pub new: Option<String>,
+    /// The one engine to compare, such as `POOL`, or the one core, such as `Q7_POOL`.
+    pub engine: Option<String>,
 }
 
 /// One input, read into a ledger of its own.
@@ -69,7 +84,7 @@ struct Joined {
 }
 
 /// Reports each change from `old` to `new` as a finding. Either may be a package, a file or a saved ledger.
-pub fn diff(old: &Path, new: &Path, settings: &Settings) -> Result<Ledger> {
+pub fn diff(old: &Path, new: &Path, options: &DiffOptions, settings: &Settings) -> Result<Ledger> {
     // Plain threads, because reading an input blocks until the unpacker's own threads are done with it.
     let (old, new) = std::thread::scope(|scope| {
         let old = scope.spawn(|| Side::read(old, settings));
@@ -77,19 +92,22 @@ pub fn diff(old: &Path, new: &Path, settings: &Settings) -> Result<Ledger> {
         (old.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), new)
     });
     let (old, new) = (old?, new?);
-    let mut ledger = settings.ledger(Request::new("diff").option("old", &old.name).option("new", &new.name));
+    let (old_name, new_name) = (old.name.clone(), new.name.clone());
+    let request = Request::new("diff").option("old", &old_name).option("new", &new_name);
+    let selection = request.option("old-generation", &options.old).option("new-generation", &options.new);
+    let mut ledger = settings.ledger(selection.option("engine", &options.engine));
     let mut files = HashMap::new();
     let old = old.join("old:", &mut ledger, &mut files);
     let new = new.join("new:", &mut ledger, &mut files);
     let first_change = ledger.findings.len();
 
-    let mut changes = Tree::of(&ledger).compare(&old.inputs, &new.inputs);
-    let loose = |side: &Joined| ledger.facts()[side.facts.clone()].iter().filter(|fact| facts::is_loose(fact));
-    let mut findings = facts::compare(loose(&old), loose(&new));
-    findings.extend(compare_checks(&old.checks, &new.checks));
-    let with_chips = chips::compare(&changes, &files, &mut ledger);
-    findings.extend(explain(&mut changes, &files, &with_chips, &ledger));
-    ledger.findings.extend(findings);
+    let changes = if *options == DiffOptions::default() {
+        compare_everything(&old, &new, &files, &mut ledger)
+    } else {
+        let (old_files, new_files) = files.values().partition(|file| file.path.starts_with("old:"));
+        firmware::compare_selected([old_files, new_files], [&old_name, &new_name], options, &mut ledger)?;
+        Vec::new()
+    };
 
     let evidence = Source::citation("the paths and digests of this ledger's artifacts");
     let list = ledger.add_fact(Fact::read(FILES, &changes, evidence));
@@ -102,11 +120,30 @@ pub fn diff(old: &Path, new: &Path, settings: &Settings) -> Result<Ledger> {
     Ok(ledger)
 }
 
+/// Adds a finding for each change, and returns the files that changed.
+fn compare_everything(
+    old: &Joined,
+    new: &Joined,
+    files: &HashMap<ArtifactId, File>,
+    ledger: &mut Ledger,
+) -> Vec<FileChange> {
+    let mut changes = Tree::of(ledger).compare(&old.inputs, &new.inputs);
+    let loose = |side: &Joined| ledger.facts()[side.facts.clone()].iter().filter(|fact| facts::is_loose(fact));
+    let mut findings = facts::compare(loose(old), loose(new));
+    findings.extend(compare_checks(&old.checks, &new.checks));
+    let with_chips = chips::compare(&changes, files, ledger);
+    let with_firmware = firmware::compare_changed(&mut changes, files, ledger);
+    findings.extend(explain(&mut changes, files, &with_chips, &with_firmware, ledger));
+    ledger.findings.extend(findings);
+    changes
+}
+
 /// A finding for each file, and for a changed one, those of its format or else those of its facts.
 fn explain(
     changes: &mut [FileChange],
     files: &HashMap<ArtifactId, File>,
     with_chips: &HashMap<ArtifactId, bool>,
+    with_firmware: &HashSet<ArtifactId>,
     ledger: &Ledger,
 ) -> Vec<Finding> {
     let mut facts_about = HashMap::<_, Vec<_>>::new();
@@ -123,7 +160,10 @@ fn explain(
                 details.extend(formats.flat_map(|format| format.diff(old, new)));
             }
             if details.is_empty() {
-                let is_open = |fact: &&Fact| !(with_chips.contains_key(&new) && chips::covers(fact));
+                let is_open = |fact: &&Fact| {
+                    let is_firmware = with_firmware.contains(&new) && fact.name().starts_with("firmware.");
+                    !is_firmware && !(with_chips.contains_key(&new) && chips::covers(fact))
+                };
                 let about = |id| facts_about.get(&Some(id)).into_iter().flatten().copied().filter(is_open);
                 details = facts::compare(about(old), about(new));
             }

@@ -1,10 +1,12 @@
 //! `disasm`: machine code as text.
 
 pub mod neff;
+pub mod xtensa;
 
 use std::path::Path;
 
-use npuscope_ledger::{Ledger, Request};
+use npuscope_binary::xtensa::LengthRule;
+use npuscope_ledger::{Hex, Ledger, Request};
 use npuscope_neuron::{Engine, neff::Header};
 
 use crate::{Result, Settings, package::File};
@@ -18,6 +20,10 @@ pub struct DisasmOptions {
     pub subgraph: Option<String>,
     /// Whether to give each instruction's origin, where a NEFF has debug information.
     pub source: bool,
+    /// Where a flat Xtensa image loads; at 0 if none.
+    pub base: Option<u32>,
+    /// The length rule for Xtensa bundles; the one that scores better if none.
+    pub rule: Option<LengthRule>,
 }
 
 impl DisasmOptions {
@@ -26,6 +32,8 @@ impl DisasmOptions {
             .option("engine", Some(&self.engines).filter(|engines| !engines.is_empty()))
             .option("subgraph", &self.subgraph)
             .option("source", self.source)
+            .option("base", self.base.map(Hex::from))
+            .option("rule", self.rule.map(|rule| rule.to_string()))
     }
 }
 
@@ -35,7 +43,8 @@ pub fn disasm(path: &Path, options: &DisasmOptions, settings: &Settings) -> Resu
     let input = crate::package::locate(path, settings)?;
     if input.bytes().is_some_and(|bytes| Header::is_at(bytes)) {
         neff::list(&File::of_input(&input, "neff", &mut ledger)?, options, settings, &mut ledger)?;
-        return Ok(ledger);
+    } else {
+        xtensa::list(&input, options, settings, &mut ledger)?;
     }
-    Err(crate::Error::input(&input.path, "this is not a NEFF"))
+    Ok(ledger)
 }

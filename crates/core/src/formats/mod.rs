@@ -3,9 +3,11 @@
 pub(crate) mod chip_table;
 pub(crate) mod config;
 pub mod elf;
+pub mod firmware;
 mod ldscript;
 pub(crate) mod neff;
 mod q7_library;
+pub(crate) mod xtensa;
 
 use npuscope_ledger::{ArtifactId, Fact, Finding, Ledger, Subject};
 use npuscope_unpack::{Bytes, Child, Limits};
@@ -19,9 +21,15 @@ pub(crate) const FORMATS: &[&dyn Format] = &[
     &neff::Neffs,
     &q7_library::Q7Libraries,
     &ldscript::LinkerScripts,
+    &firmware::Containers,
+    &firmware::Images,
+    &xtensa::XtensaFiles,
     // Last, so that images which another format has named are not carved again under their offsets.
     &elf::Elves,
 ];
+
+/// The formats that are also offered each static library as a whole, besides its members.
+pub(crate) const STATIC_LIBRARY_FORMATS: &[&dyn Format] = &[&firmware::Containers];
 
 /// One kind of content, and what each command does with it.
 pub(crate) trait Format: Sync {

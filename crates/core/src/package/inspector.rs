@@ -7,7 +7,7 @@ use npuscope_unpack::{Bytes, Child, Inspection, Inspector, Unpacker};
 use super::Reading;
 use crate::{
     Settings,
-    formats::{Candidate, FORMATS, Recognition, elf},
+    formats::{Candidate, FORMATS, Format, Recognition, STATIC_LIBRARY_FORMATS, elf},
 };
 
 pub(crate) struct Recognisers<'a> {
@@ -32,16 +32,11 @@ impl<'a> Recognisers<'a> {
     pub fn unpacker(&self) -> Unpacker<'_, Self> {
         Unpacker::new(self, self.settings.limits)
     }
-}
 
-impl Inspector for Recognisers<'_> {
-    /// Boxed, because most files have none and an image can hold millions.
-    type Notes = Option<Box<Notes>>;
-
-    fn inspect(&self, name: &str, bytes: &Bytes) -> Inspection<Self::Notes> {
+    fn offer(&self, offered_to: &[&dyn Format], name: &str, bytes: &Bytes) -> Inspection<Option<Box<Notes>>> {
         let (mut all, mut formats, mut is_npu_content) = (Recognition::default(), Vec::new(), false);
         let file = Candidate { name, bytes, limits: &self.settings.limits };
-        for format in FORMATS {
+        for format in offered_to {
             let Some(found) = format.recognise(&file) else { continue };
             formats.push(format.name());
             is_npu_content |= format.is_npu_content();
@@ -57,6 +52,19 @@ impl Inspector for Recognisers<'_> {
         let notes =
             (kept.is_some() || !formats.is_empty()).then(|| Box::new(Notes { recognition: all, formats, kept }));
         Inspection { kind, children, notes }
+    }
+}
+
+impl Inspector for Recognisers<'_> {
+    /// Boxed, because most files have none and an image can hold millions.
+    type Notes = Option<Box<Notes>>;
+
+    fn inspect(&self, name: &str, bytes: &Bytes) -> Inspection<Self::Notes> {
+        self.offer(FORMATS, name, bytes)
+    }
+
+    fn inspect_static_library(&self, name: &str, bytes: &Bytes) -> Inspection<Self::Notes> {
+        self.offer(STATIC_LIBRARY_FORMATS, name, bytes)
     }
 
     fn needs_whole(&self, head: &[u8]) -> bool {

@@ -20,7 +20,7 @@ mod strings;
 #[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
 mod tests;
 
-pub use carve::{Container, Damage, Image, Naming, Packaging};
+pub use carve::{Container, Damage, Image, Naming, Packaging, image_in_object};
 pub use content::Content;
 pub use cores::{Core, Sequencer};
 pub use dispatch::Dispatch;

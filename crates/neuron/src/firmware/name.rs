@@ -89,6 +89,18 @@ impl ImageName {
         })
     }
 
+    /// The name of the image in an object file called `img_<name>_contents.c.o` or `hwdecode_<name>_contents.c.o`.
+    pub fn of_object(path: &str) -> Option<Self> {
+        let file = path.rsplit('/').next()?;
+        let name = file.strip_prefix("img_").or_else(|| file.strip_prefix("hwdecode_"))?;
+        Self::parse(name.strip_suffix("_contents.c.o")?)
+    }
+
+    /// The name of the image in a file that is called after it, whatever its extension or its number as a repeat.
+    pub fn of_file(path: &str) -> Option<Self> {
+        Self::parse(path.rsplit(['/', ':']).next()?.split(['.', '#']).next()?)
+    }
+
     /// The engine, such as `POOL`.
     pub fn engine(&self) -> &str {
         self.core.split_once('_').map_or("", |(_, engine)| engine)

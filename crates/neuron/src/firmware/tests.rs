@@ -9,7 +9,7 @@ use npuscope_fixtures::{
 use npuscope_ledger::{ArtifactId, Subject};
 
 use super::{
-    diff::{CoreDiff, Outcome, Side, Topic, Verdict},
+    diff::{CoreDiff, Outcome, Topic, Verdict},
     *,
 };
 use crate::Generation;
@@ -41,10 +41,12 @@ fn assert_carves(bytes: &[u8], images: &[fixture::Image], case: &str) {
 /// The sequencer's and the compute cores' comparison from CAYMAN to MARIANA.
 fn compare(bytes: &[u8]) -> [CoreDiff; 2] {
     let container = Container::carve(bytes).unwrap();
-    let side = |generation, name| {
-        Side::read(container.cores().find(|core| (core.generation, core.name) == (generation, name)).unwrap())
-    };
-    ["NX_POOL", "Q7_POOL"].map(|core| diff::compare(&side("CAYMAN", core), &side("MARIANA", core)))
+    compare_generations(&container).try_into().unwrap()
+}
+
+fn compare_generations(container: &Container) -> Vec<CoreDiff> {
+    let names = ["CAYMAN", "MARIANA"];
+    diff::compare(names, names.map(|name| container.cores().filter(|core| core.generation == name).collect()))
 }
 
 fn topic(diff: &CoreDiff, topic: Topic) -> &diff::Comparison {
@@ -208,10 +210,7 @@ fn damaged_containers_never_panic() {
             });
             let Some(container) = Container::carve(&bytes) else { continue };
             assert!(container.facts(Subject { id: ArtifactId(0), bytes: &bytes }).len() > container.images.len());
-            let sides: Vec<_> = container.cores().map(Side::read).collect();
-            for (old, new) in sides.iter().zip(sides.iter().skip(2)) {
-                assert!(!diff::compare(old, new).comparisons.is_empty());
-            }
+            assert!(compare_generations(&container).iter().all(|diff| diff.verdict != Verdict::Identical));
         }
     }
     let library =

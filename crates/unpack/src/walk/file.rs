@@ -8,7 +8,7 @@ use npuscope_ledger::{Digest, Hasher};
 use super::Walk;
 use crate::{
     Child, Inspector, Node, Problem,
-    containers::Opening,
+    containers::{Archive, Opening},
     entry::Content,
     locate::{give_children, read_members},
     memory::WHOLE,
@@ -57,7 +57,15 @@ impl<I: Inspector> Walk<'_, I> {
     pub(super) fn whole(&self, name: &str, bytes: Bytes, depth: usize) -> Node<I::Notes> {
         let digest = || self.digest(&bytes);
         let look = || match (Container::sniff(&bytes), Closed::sniff(&bytes)) {
-            (Some(container), _) => self.container(name, container, Content::Whole(bytes.clone()), depth),
+            (Some(container), _) => {
+                let node = self.container(name, container, Content::Whole(bytes.clone()), depth);
+                match container {
+                    Container::Archive(Archive::Ar) => {
+                        Node { notes: self.inspector.inspect_static_library(name, &bytes).notes, ..node }
+                    }
+                    _ => node,
+                }
+            }
             (None, Some(closed)) => not_opened(closed),
             (None, None) => {
                 let inspection = self.inspector.inspect(name, &bytes);

@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::{getter::Blob, host::Host};
-use super::ImageName;
+use super::{ImageName, Role};
 
 /// Getters may share blobs, but beyond this multiple of the file's size the work would no longer follow that size.
 const IMAGE_BYTES_PER_FILE_BYTE: usize = 64;
@@ -181,9 +181,9 @@ impl<'a> Container<'a> {
                 container.damage.push(Damage::Archive);
                 break;
             };
-            let Some(name) = str::from_utf8(member.name()).ok().and_then(member_image) else { continue };
+            let Some(name) = str::from_utf8(member.name()).ok().and_then(ImageName::of_object) else { continue };
             let (label, offset) = (name.to_string(), member.file_range().0);
-            match member.data(bytes).ok().and_then(read_only_data) {
+            match member.data(bytes).ok().and_then(image_in_object) {
                 Some(inner) => {
                     let range = offset as usize + inner.start..offset as usize + inner.end;
                     located.push(Located { label, name: Some(name), naming: Naming::Symbol, range });
@@ -192,6 +192,14 @@ impl<'a> Container<'a> {
             }
         }
         (!located.is_empty()).then(|| container.with_images(bytes, located))
+    }
+
+    /// A container of the one image `bytes`, so that it can be compared like a core's.
+    pub(super) fn of_lone_image(role: Role, bytes: &'a [u8]) -> Self {
+        let name = ImageName { generation: String::new(), core: String::new(), variant: "FILE".into(), role };
+        let image =
+            Located { label: name.to_string(), name: Some(name), naming: Naming::Symbol, range: 0..bytes.len() };
+        Self::empty(Packaging::Library).with_images(bytes, vec![image])
     }
 
     fn empty(packaging: Packaging) -> Self {
@@ -283,15 +291,8 @@ fn name_by_tables(host: &Host) -> Vec<Named> {
     list.images.into_iter().chain(libraries).collect()
 }
 
-/// The image in an archive's member called `img_<name>_contents.c.o` or `hwdecode_<name>_contents.c.o`.
-fn member_image(member: &str) -> Option<ImageName> {
-    let file = member.rsplit('/').next()?;
-    let name = file.strip_prefix("img_").or_else(|| file.strip_prefix("hwdecode_"))?;
-    ImageName::parse(name.strip_suffix("_contents.c.o")?)
-}
-
-/// Where an object's `.rodata` is. The object of an empty image may have none.
-fn read_only_data(object: &[u8]) -> Option<Range<usize>> {
+/// Where the image in one of the archive's objects is: its whole `.rodata`, which that of an empty image may lack.
+pub fn image_in_object(object: &[u8]) -> Option<Range<usize>> {
     let elf = Elf::parse(object).ok().filter(|elf| elf.damage.is_none())?;
     let section = elf.sections.iter().find(|section| section.name.starts_with(".rodata") && !section.data.is_empty());
     Some(section.map_or(0..0, |section| section.offset as usize..section.offset as usize + section.data.len()))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use npuscope_ledger::text;
 
-use super::{Comparison, Outcome, Side, Topic, shift};
+use super::{Comparison, Outcome, Side, Topic, shift, the_same};
 use crate::firmware::{Content, EXTENDED_OPCODE, Kernel, KernelKey, KernelLibrary, Role};
 
 /// The row that counts for each key of each library.
@@ -48,7 +48,7 @@ pub(super) fn compare(sides: [&Side; 2]) -> Vec<Comparison> {
         let named = libraries(side).flat_map(|(_, library)| &library.named_kernels).map(|kernel| kernel.name.clone());
         winners.keys().map(|key| label(*key)).chain(named).collect::<BTreeSet<_>>()
     });
-    let same = format!("the same {}", text::count(new_keys.len(), "kernel key"));
+    let same = the_same(new_keys.len(), "kernel key");
     let mut keys = Comparison::of_sets(Topic::Kernels, [&old_keys, &new_keys], same, "kernel key");
 
     let mut rerouted = rerouted_within_libraries(&old, &new);

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use npuscope_ledger::text;
-
-use super::{Comparison, Outcome, Pair, Topic, both};
+use super::{Comparison, Outcome, Pair, Topic, both, the_same};
 use crate::firmware::{Content, Strings, strings::generator_of};
 
 type Pick = fn(&Strings) -> BTreeSet<String>;
@@ -31,7 +29,7 @@ pub(super) fn compare(pairs: &[Pair]) -> Vec<Comparison> {
             all[0].extend(old);
             all[1].extend(new);
         }
-        let same = format!("the same {}", text::count(all[1].len(), noun));
+        let same = the_same(all[1].len(), noun);
         let mut comparison = Comparison::of_changes(topic, Vec::from_iter(removed), Vec::from_iter(added), same, noun);
         if let Some(summary) = succession(&all).filter(|_| topic == Topic::Generators) {
             comparison.summary = summary;
