@@ -14,6 +14,9 @@ pub enum Error {
     /// A path names nothing that can be read.
     #[error(transparent)]
     Path(#[from] npuscope_unpack::LocateError),
+    /// Tensors cannot be read, or do not fit the model.
+    #[error(transparent)]
+    Tensors(#[from] npuscope_tensor::TensorError),
     /// A file is not what the command needs.
     #[error("{path}: {message}")]
     Input {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use npuscope_neuron::isa::{self, DataType, PARTITIONS, Pattern};
+use npuscope_neuron::isa::{self, DataType, PARTITIONS, PSUM_PARTITION_STEP, Pattern};
 use npuscope_neuron::neff::{Neff, Subgraph};
 use npuscope_tensor::Dtype;
 
@@ -16,9 +16,7 @@ use crate::view::{Axis, View, Walk};
 use crate::{Place, Problem, Space};
 
 /// The most elements that an operand may have in one partition: four times what SBUF can hold.
-const MAX_ELEMENTS: u64 = 1 << 20;
-/// The distance between PSUM partitions in the address space. No real file confirms it.
-const PSUM_PARTITION_STEP: u32 = 1 << 15;
+pub(crate) const MAX_ELEMENTS: u64 = 1 << 20;
 const ADDRESS_IN_REGISTER: u32 = 0x80 << 24;
 const OTHER_ADDRESS_FLAGS: u32 = 0x60 << 24;
 

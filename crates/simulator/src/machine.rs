@@ -197,7 +197,8 @@ impl<'a, 'p, 't> Machine<'a, 'p, 't> {
         }
 
         if let Some(observer) = &mut self.observer {
-            observer.begin(place, &OnChip { layout: &self.program.layout, memory: self.storage.memory() });
+            let (layout, registers) = (&self.program.layout, &self.engines[engine].registers);
+            observer.begin(place, &OnChip { layout, memory: self.storage.memory(), registers });
         }
         for &wait in step.waits.iter().take_while(|wait| wait.is_some()) {
             let wait = resolve(wait, &self.engines[engine].registers);

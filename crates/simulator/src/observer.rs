@@ -111,6 +111,8 @@ pub enum DmaMethod {
 pub struct OnChip<'a> {
     pub(crate) layout: &'a Layout,
     pub(crate) memory: Memory<'a>,
+    /// Those of the engine that is about to run.
+    pub(crate) registers: &'a [u32],
 }
 
 impl OnChip<'_> {
@@ -159,4 +161,30 @@ pub trait Observer {
 
     /// The DMA has finished, and added `increment` to a semaphore of its core, if it has one.
     fn dma_end(&mut self, id: u64, semaphore: Option<u8>, increment: u32) {}
+}
+
+/// Passes every event to each of several observers.
+pub struct Observers<'a>(pub Vec<&'a mut dyn Observer>);
+
+macro_rules! pass_on {
+    ($($event:ident($($name:ident: $type:ty),*);)*) => {$(
+        fn $event(&mut self, $($name: $type),*) {
+            self.0.iter_mut().for_each(|observer| observer.$event($($name),*));
+        }
+    )*};
+}
+
+impl Observer for Observers<'_> {
+    pass_on! {
+        begin(place: Place, memory: &OnChip<'_>);
+        wait(wait: Wait);
+        barrier(barrier: Barrier, round: u32);
+        access(access: &Access<'_>);
+        dma_triggered(id: u64, queue: DmaQueue);
+        update(update: Update, value: u32);
+        end(place: Place);
+        dma_begin(id: u64, queue: DmaQueue, trigger: Place);
+        dma_copy(method: &DmaMethod);
+        dma_end(id: u64, semaphore: Option<u8>, increment: u32);
+    }
 }

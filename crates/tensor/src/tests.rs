@@ -100,3 +100,9 @@ fn a_changed_npz_never_gives_other_values() {
         }
     }
 }
+
+#[test]
+fn the_range_leaves_out_what_is_not_finite() {
+    let tensor = Tensor::from_f32(Dtype::Bf16, &[5], &[-1.0, f32::NAN, -4.0, f32::INFINITY, 2.0]);
+    assert_eq!(ValueRange::of(&tensor), ValueRange { min: -4.0, max: 2.0, non_finite: 2 });
+}

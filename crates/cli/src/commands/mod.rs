@@ -8,6 +8,7 @@ mod disasm;
 mod extract;
 mod manual;
 mod q7;
+mod run;
 mod scan;
 mod show;
 
@@ -25,6 +26,7 @@ pub enum Command {
     Config(config::Arguments),
     Check(check::Arguments),
     Disasm(disasm::Arguments),
+    Run(run::Arguments),
     Q7(q7::Arguments),
     /// Print the JSON Schema of the ledger that --json prints
     #[command(after_help = "Example:\n  npuscope schema > ledger.schema.json")]
@@ -47,6 +49,7 @@ impl Command {
             Self::Q7(arguments) => arguments.run(settings),
             Self::Completions(arguments) => Ok(arguments.run()),
             Self::Man(arguments) => arguments.run(),
+            Self::Run(arguments) => arguments.run(settings),
             Self::Schema => Ok(Reply::Text(format!("{:#}\n", Ledger::schema()))),
         }
     }

@@ -14,6 +14,7 @@ mod firmware_image;
 mod neff;
 pub mod q7;
 mod q7_files;
+pub mod run;
 pub mod scan;
 pub mod show;
 mod xtensa;

@@ -32,6 +32,14 @@ impl Format for Neffs {
         })
     }
 
+    fn diff(&self, old: &File, new: &File) -> Vec<Finding> {
+        let read = |file: &File| read(&file.bytes, Keep::Program, &Limits::DEFAULT);
+        match rayon::join(|| read(old), || read(new)) {
+            (Ok(old), Ok(new)) => npuscope_neuron::neff::diff(&old, &new),
+            _ => Vec::new(),
+        }
+    }
+
     fn check(&self, files: &[&File], options: &CheckOptions, settings: &Settings, ledger: &mut Ledger) -> Result<()> {
         let chip = options.chip.as_deref().map(|name| (name, Generation::from_name(name)));
         // In a package of mixed models the chip may be meant for the others.

@@ -159,7 +159,7 @@ impl Package {
 pub(crate) type Tree = Node<Option<Box<inspector::Notes>>>;
 
 /// The paths of the ledger's inputs, so that a second input of the same name becomes `name#2`.
-fn root_names(ledger: &Ledger) -> Names {
+pub(crate) fn root_names(ledger: &Ledger) -> Names {
     let mut names = Names::default();
     for input in ledger.artifacts().iter().filter(|artifact| artifact.parent.is_none()) {
         names.unique(&input.path);

@@ -33,7 +33,7 @@ pub use layouts::*;
 pub use opcode::Opcode;
 pub use operand::*;
 pub use sync::{Comparison, Condition, Effect, Update, Wait};
-pub use tile::{Tile, Tiles};
+pub use tile::{PSUM_PARTITION_STEP, Tile, Tiles};
 
 /// The size of every instruction.
 pub const SLOT_BYTES: usize = 64;

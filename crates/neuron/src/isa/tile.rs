@@ -4,6 +4,11 @@ use super::{
     BiasSource, DataType, ExtendedSpec, ImmediateSource, Operands, PARTITIONS, PSUM_BASE, Pattern, SBUF_PARTITION_STEP,
 };
 
+/// The distance between two PSUM partitions in the address space. It is inferred: real files start at partition 0.
+pub const PSUM_PARTITION_STEP: u32 = 1 << 15;
+/// The flag of an address whose low byte names the register that holds the real one.
+const IN_REGISTER: u32 = 1 << 31;
+
 /// An operand in SBUF or PSUM.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tile {
@@ -25,7 +30,7 @@ pub struct Tiles {
 }
 
 impl Tile {
-    /// `None` for an address that comes from a register.
+    /// `None` for an address that is indirect, or has its shape in a register.
     fn new<const N: usize>(pattern: Pattern<N>, data_type: DataType, channels: u8) -> Option<Self> {
         let steps = std::array::from_fn(|axis| pattern.steps.get(axis).copied().unwrap_or(0));
         let counts = std::array::from_fn(|axis| pattern.counts.get(axis).copied().unwrap_or(1));
@@ -36,7 +41,12 @@ impl Tile {
             _ => 1,
         };
         let pattern = Pattern { address: pattern.address, steps, counts };
-        (pattern.address < 2 * PSUM_BASE).then_some(Self { pattern, element_bytes, channels })
+        (pattern.address & !IN_REGISTER < 2 * PSUM_BASE).then_some(Self { pattern, element_bytes, channels })
+    }
+
+    /// The register that holds its address. If there is one, the place of the tile is not known before a run.
+    pub fn address_register(&self) -> Option<u8> {
+        (self.pattern.address & IN_REGISTER != 0).then_some(self.pattern.address as u8)
     }
 
     /// Whether it is in PSUM.
@@ -46,12 +56,20 @@ impl Tile {
 
     /// Its first partition.
     pub fn partition(&self) -> u32 {
-        if self.in_psum() { 0 } else { self.pattern.address / SBUF_PARTITION_STEP }
+        if self.in_psum() {
+            (self.pattern.address - PSUM_BASE) / PSUM_PARTITION_STEP
+        } else {
+            self.pattern.address / SBUF_PARTITION_STEP
+        }
     }
 
     /// The place of its first element within a partition.
     pub fn offset(&self) -> u32 {
-        if self.in_psum() { self.pattern.address - PSUM_BASE } else { self.pattern.address % SBUF_PARTITION_STEP }
+        if self.in_psum() {
+            self.pattern.address % PSUM_PARTITION_STEP
+        } else {
+            self.pattern.address % SBUF_PARTITION_STEP
+        }
     }
 
     /// Elements in each partition.
@@ -79,7 +97,12 @@ impl Tiles {
 }
 
 fn scalar(source: ImmediateSource, address: u32, data_type: DataType, channels: u8) -> Option<Tile> {
-    Tile::new(Pattern::<1>::contiguous(address, 1), data_type, channels).filter(|_| source == ImmediateSource::POINTER)
+    let address = match source {
+        ImmediateSource::POINTER => address,
+        ImmediateSource::REGISTER_POINTER => IN_REGISTER | address & 0xff,
+        _ => return None,
+    };
+    Tile::new(Pattern::<1>::contiguous(address, 1), data_type, channels)
 }
 
 impl Operands {

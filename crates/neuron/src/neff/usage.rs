@@ -74,7 +74,7 @@ impl Usage {
                 self.add_inline(subgraph, &it.dst)?;
             }
             _ => {
-                for tile in operands.tiles().iter() {
+                for tile in operands.tiles().iter().filter(|tile| tile.address_register().is_none()) {
                     let end =
                         if tile.in_psum() { &mut self.psum_partition_bytes } else { &mut self.sbuf_partition_bytes };
                     *end = tile.end().max(*end);

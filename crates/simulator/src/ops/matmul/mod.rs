@@ -24,7 +24,7 @@ use crate::{AccessKind, Problem, Purpose};
 
 /// Below this many multiplications, handing work to another thread costs more than it saves.
 const SMALLEST_SPLIT: usize = 1 << 15;
-const START_GROUP: u8 = 1;
+pub(crate) const START_GROUP: u8 = 1;
 
 /// The state of one core's array.
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub(crate) struct Array {
     pub flops: u64,
 }
 
-fn tile_index(row_groups: u8, column_groups: u8) -> usize {
+pub(crate) fn tile_index(row_groups: u8, column_groups: u8) -> usize {
     (row_groups.trailing_zeros() % 4 * 4 + column_groups.trailing_zeros() % 4) as usize
 }
 
