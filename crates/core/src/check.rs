@@ -23,6 +23,8 @@ pub struct CheckOptions {
     pub headers: Vec<PathBuf>,
     /// More board files.
     pub boards: Vec<PathBuf>,
+    /// What loads an NBG, or checks operator types: a name such as `viplite-2.0.3` or `ovxlib-1.1.37`, or libraries.
+    pub runtime: Option<PathBuf>,
     /// The NEFF features that the Neuron runtime supports.
     pub feature_mask: Option<u64>,
 }

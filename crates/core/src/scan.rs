@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::{
     Result, Settings,
-    formats::{Candidate, FORMATS},
+    formats::{Candidate, FORMATS, op_types},
     package::{Package, Reading, Recognisers, locate},
 };
 
@@ -34,10 +34,16 @@ pub fn scan(paths: &[impl AsRef<Path> + Sync], settings: &Settings) -> Result<Le
 
 /// The options of [`show`].
 #[derive(Clone, Debug, Default)]
-pub struct ShowOptions {}
+pub struct ShowOptions {
+    /// Operators whose accepted types are wanted, in place of everything else.
+    pub operators: Vec<String>,
+}
 
 /// Everything that is known about one artifact, which is the ledger's first, and a scan of what it holds.
 pub fn show(path: &Path, options: &ShowOptions, settings: &Settings) -> Result<Ledger> {
+    if !options.operators.is_empty() || op_types::built_in(path).is_some() {
+        return op_types::show_operators(path, &options.operators, settings);
+    }
     let mut ledger = settings.ledger(Request::new("show"));
     let input = locate(path, settings)?;
     let is_input = |file: &Candidate, _| input.bytes().is_some_and(|bytes| std::ptr::eq(&bytes[..], &file.bytes[..]));

@@ -17,6 +17,7 @@ const DATA: &[&[u8]] = &[
     npuscope_neuron::q7::MAP_TOML.as_bytes(),
     npuscope_vivante::chip::BOARDS.as_bytes(),
     npuscope_vivante::chip::HEADERS.as_bytes(),
+    npuscope_vivante::nbg::DATA.as_bytes(),
     npuscope_vivante::op_types::DATA.as_bytes(),
 ];
 

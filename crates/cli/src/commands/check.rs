@@ -8,7 +8,7 @@ use crate::views;
 /// Check whether a model, library, config or SDK fits a chip
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  npuscope check model.nb --chip A733
+  npuscope check model.nb --chip A733 --runtime viplite-2.0.3
   npuscope check model.neff --chip trn1
   npuscope check sdk.whl --chip VIM3")]
 pub struct Arguments {
@@ -22,6 +22,9 @@ pub struct Arguments {
     core: Option<npuscope_core::neuron::q7::Slot>,
     #[command(flatten)]
     sources: Sources,
+    /// The board's libraries, or a name: viplite-2.0.3 for an NBG, ovxlib-1.1.37 for an op_check error
+    #[arg(long, value_name = "NAME-VERSION|PATH")]
+    runtime: Option<PathBuf>,
     /// The NEFF features that the Neuron runtime supports, in hexadecimal as its error message prints them
     #[arg(long, value_name = "MASK", value_parser = mask)]
     feature_mask: Option<u64>,
@@ -39,6 +42,7 @@ impl Arguments {
             sdks: self.sources.sdk.clone(),
             headers: self.sources.header.clone(),
             boards: self.sources.boards.clone(),
+            runtime: self.runtime.clone(),
             feature_mask: self.feature_mask,
         };
         Ok(Reply::new(npuscope_core::check(&self.path, &options, settings)?, views::check::page))

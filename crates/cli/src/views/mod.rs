@@ -11,7 +11,9 @@ pub mod extract;
 mod firmware;
 mod firmware_diff;
 mod firmware_image;
+mod nbg;
 mod neff;
+pub mod op_types;
 pub mod q7;
 mod q7_files;
 pub mod run;
@@ -38,6 +40,10 @@ const FORMAT_VIEWS: &[&dyn FormatView] = &[
     &firmware::Containers,
     &firmware_image::Images,
     &xtensa::XtensaFiles,
+    &nbg::Nbgs,
+    &op_types::TypeTables,
+    &neff::Neffs,
+    &q7_files::Q7Files,
     &elf::Elves,
 ];
 

@@ -5,6 +5,8 @@
 mod containers;
 mod damage;
 mod extract;
+mod nbg;
+mod op_types;
 mod q7;
 mod q7_libraries;
 mod q7_toolchain;

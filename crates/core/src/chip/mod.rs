@@ -167,7 +167,7 @@ fn names_a_file(query: &str) -> bool {
 }
 
 /// Appends an input's name to the list of a repeatable option.
-fn record_input(option: &str, name: &str, ledger: &mut Ledger) {
+pub(crate) fn record_input(option: &str, name: &str, ledger: &mut Ledger) {
     let names = ledger.request.options.entry(option.into()).or_insert_with(|| serde_json::json!([]));
     if let Some(names) = names.as_array_mut() {
         names.push(name.into());

@@ -5,7 +5,9 @@ pub(crate) mod config;
 pub mod elf;
 pub mod firmware;
 mod ldscript;
+pub mod nbg;
 pub(crate) mod neff;
+pub mod op_types;
 mod q7_library;
 pub(crate) mod xtensa;
 
@@ -24,6 +26,9 @@ pub(crate) const FORMATS: &[&dyn Format] = &[
     &firmware::Containers,
     &firmware::Images,
     &xtensa::XtensaFiles,
+    &nbg::Nbgs,
+    &op_types::Tables,
+    &op_types::Logs,
     // Last, so that images which another format has named are not carved again under their offsets.
     &elf::Elves,
 ];

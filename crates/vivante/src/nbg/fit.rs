@@ -8,6 +8,7 @@ use npuscope_ledger::{
 };
 
 use super::{Checksum, Damage, Engine, Memory, Nbg, Runtime};
+use crate::chip::Verdict;
 
 /// What is known of the chip that a model is to run on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,17 +25,6 @@ pub struct Target {
     pub axi_sram: Option<u32>,
     /// VIP cores.
     pub cores: Option<u32>,
-}
-
-/// A check, with the finding that goes with it unless it passes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Verdict {
-    /// The check.
-    pub check: Check,
-    /// The finding's code.
-    pub code: &'static str,
-    /// What to do.
-    pub fix: String,
 }
 
 fn verdict(name: &str, (status, summary): (Status, String), code: &'static str, fix: impl Into<String>) -> Verdict {

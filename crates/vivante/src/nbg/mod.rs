@@ -20,7 +20,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 pub use checksum::{Checksum, ChecksumRule};
 pub use facts::{HeaderFact, NetworkFact, TableFact, name};
-pub use fit::{Target, Verdict};
+pub use fit::Target;
 pub use graph::{Engine, Layer};
 pub use port::{Port, Quantization};
 pub use runtime::{DATA, Runtime, RuntimeError};

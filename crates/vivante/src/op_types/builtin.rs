@@ -1,6 +1,11 @@
 //! The built-in tables of TIM-VX's releases: reading and writing `data/op_types.toml`.
 
-use std::{collections::BTreeMap, fmt::Write, sync::LazyLock, sync::OnceLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Write,
+    sync::LazyLock,
+    sync::OnceLock,
+};
 
 use serde::Deserialize;
 
@@ -61,6 +66,15 @@ impl Release {
     /// The release called `version`.
     pub fn named(version: &str) -> Option<&'static Self> {
         Self::all().iter().find(|release| release.version == version)
+    }
+
+    /// The release that has most of `tables`, whatever their names, and how many it has. The newest wins a tie.
+    pub fn nearest(tables: &[TypeTable]) -> (&'static Self, usize) {
+        let scored = Self::all().iter().map(|release| {
+            let known: BTreeSet<_> = release.tables().tables.iter().map(TypeTable::content).collect();
+            (release, tables.iter().filter(|table| known.contains(&table.content())).count())
+        });
+        scored.max_by_key(|(_, identical)| *identical).expect("releases are built in")
     }
 
     /// Its tables.

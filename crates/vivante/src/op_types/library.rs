@@ -92,12 +92,7 @@ impl LibraryTables {
             places.push(Place { rows, naming: if table.name.is_empty() { Naming::None } else { Naming::Declared } });
             tables.push(table);
         }
-        let identical_in = |release: &Release| {
-            let known: BTreeSet<_> = release.tables().tables.iter().map(TypeTable::content).collect();
-            tables.iter().filter(|table| known.contains(&table.content())).count()
-        };
-        let (identical, release) =
-            Release::all().iter().map(|release| (identical_in(release), release)).max_by_key(|(count, _)| *count)?;
+        let (release, identical) = Release::nearest(&tables);
         name_by_content(&mut tables, &mut places, release.tables());
         let TypeTables { matching, operators, .. } = release.tables();
         let tables = TypeTables { label: label.to_owned(), matching: *matching, tables, operators: operators.clone() };

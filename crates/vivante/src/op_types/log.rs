@@ -5,7 +5,11 @@
 //! E [setup_node:481]Check node[80] ADD fail
 //! ```
 
-use super::{Cell, TypeTables, Verdict};
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use super::{Cell, TypeTable, TypeTables, Verdict};
 
 const MARKER: &str = "data type not support";
 
@@ -30,7 +34,9 @@ pub fn rejections(log: &str) -> Vec<Rejection> {
     for (index, line) in log.lines().flat_map(|line| line.trim_end().split('\r')).enumerate() {
         let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
         if let Some((origin, types)) = line.split_once(MARKER)
-            && origin.contains("Inputs/Outputs")
+            && origin.ends_with("Inputs/Outputs ")
+            // Source code and libraries hold the message too, with a placeholder for the types.
+            && types.trim_start_matches([':', ' ']).starts_with(|c: char| c.is_ascii_alphabetic())
         {
             found.push(Rejection {
                 line: index + 1,
@@ -51,22 +57,30 @@ pub fn rejections(log: &str) -> Vec<Rejection> {
 }
 
 impl Rejection {
-    /// Whether `bytes` hold such an error, in UTF-8.
+    /// Whether `bytes` hold the words of such an error, in UTF-8 or UTF-16.
     pub fn is_likely(bytes: &[u8]) -> bool {
-        memchr::memmem::find(bytes, MARKER.as_bytes()).is_some()
+        static FINDERS: LazyLock<[Finder; 2]> = LazyLock::new(|| {
+            let wide: Vec<_> = MARKER.bytes().flat_map(|byte| [0, byte]).collect();
+            [Finder::new(MARKER), Finder::new(&wide).into_owned()]
+        });
+        FINDERS.iter().any(|finder| finder.find(bytes).is_some())
     }
 }
 
 impl TypeTables {
     /// Judges the logged `types` of a node of `operator`.
     ///
-    /// The log does not say where the inputs end, so the outputs are counted from the operator's table.
-    pub fn judge_logged(&self, operator: &str, types: &[Cell]) -> Verdict {
-        let outputs = self.operator(operator).and_then(|(_, check)| self.tables_of(&check).map(|t| t.outputs()).max());
-        let (inputs, outputs) =
-            types.split_at(types.len().saturating_sub(outputs.unwrap_or(0)).max(1).min(types.len()));
-        // A chip that had skipped the table would not have logged this.
-        self.judge(operator, inputs, outputs, false)
+    /// The log does not say where the inputs end, so the outputs are counted from the operator's table. A line with
+    /// fewer types than any row has comes from another release, and gives [`Verdict::Unknown`].
+    pub fn judge_logged(&self, operator: &str, types: &[Cell], stream_processor: bool) -> Verdict {
+        let Some((_, check)) = self.operator(operator) else { return Verdict::Unknown };
+        let present = |row: &[Cell]| row.iter().filter(|cell| **cell != Cell::ABSENT).count();
+        if self.tables_of(&check).flat_map(TypeTable::rows).map(present).min() > Some(types.len()) {
+            return Verdict::Unknown;
+        }
+        let outputs = self.tables_of(&check).map(TypeTable::outputs).max().unwrap_or(0);
+        let (inputs, outputs) = types.split_at(types.len().saturating_sub(outputs));
+        self.judge(operator, inputs, outputs, stream_processor)
     }
 }
 

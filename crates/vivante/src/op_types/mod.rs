@@ -7,6 +7,7 @@
 mod builtin;
 mod c_tokens;
 mod cell;
+mod diff;
 mod library;
 mod log;
 mod source;
@@ -15,6 +16,7 @@ mod tables;
 
 pub use builtin::{DATA, Release, render_releases};
 pub use cell::{Cell, Element, Quantization};
+pub use diff::diff;
 pub use library::{LibraryTables, Naming, Place};
 pub use log::{Rejection, rejections};
 pub use source::{SourceError, SourceFile};

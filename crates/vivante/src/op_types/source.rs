@@ -1,9 +1,6 @@
 //! Reads type tables, and the operators that consult them, from ovxlib's C source (`src/ops/vsi_nn_op_*.c`).
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    ops::Range,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
     Cell, Matching, Operator, TypeTable, TypeTables,
@@ -31,8 +28,8 @@ pub struct SourceError {
 /// The tables and operators of one source file.
 #[derive(Clone, Debug, Default)]
 pub struct SourceFile {
-    /// Each table, with the range of the text that declares it.
-    pub tables: Vec<(TypeTable, Range<usize>)>,
+    /// Its tables.
+    pub tables: Vec<TypeTable>,
     checks: BTreeMap<String, CheckCode>,
 }
 
@@ -45,10 +42,10 @@ struct CheckCode {
 }
 
 impl SourceFile {
-    /// Whether `bytes` look like a file with tables, and not like the header that defines the macros.
+    /// Whether `bytes` look like a file that declares a table or defines an operator.
     pub fn is_likely(bytes: &[u8]) -> bool {
         let mentions = |text: &str| memchr::memmem::find(bytes, text.as_bytes()).is_some();
-        mentions(BEGIN) && mentions("IO_TYPE(D_")
+        mentions(BEGIN) || mentions(REGISTER)
     }
 
     /// Reads one file.
@@ -61,7 +58,7 @@ impl SourceFile {
                 line: text[..offset(text, token)].matches('\n').count() + 1,
                 problem,
             })?;
-            tables.push((table, offset(text, rest[start])..offset(text, after[0])));
+            tables.push(table);
             rest = after;
         }
         let functions = boolean_functions(&lexed.tokens);
@@ -80,7 +77,7 @@ impl TypeTables {
     pub fn from_sources(label: String, matching: Matching, files: impl IntoIterator<Item = SourceFile>) -> Self {
         let (mut tables, mut checks) = (Vec::new(), BTreeMap::new());
         for file in files {
-            tables.extend(file.tables.into_iter().map(|(table, _)| table));
+            tables.extend(file.tables);
             checks.extend(file.checks);
         }
         tables.sort();
@@ -124,7 +121,7 @@ fn reach<'a, I: Iterator<Item = &'a str>>(start: &'a str, next: impl Fn(&'a str)
 
 type Macros<'a> = HashMap<Token<'a>, Macro<'a>>;
 
-/// Reads the table that `tokens` starts with. What is returned of the tokens starts at the table's end marker.
+/// Reads the table that `tokens` starts with. Also returns the tokens after its last row.
 fn read_table<'t, 'a>(
     tokens: &'t [Token<'a>],
     macros: &Macros<'a>,
