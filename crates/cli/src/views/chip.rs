@@ -54,7 +54,7 @@ fn title(ledger: &Ledger, asked: PartialIdentity) -> String {
     let name = board.or(name).or(ledger.value::<RowFact>(RowFact::NAME).and_then(|row| row.names.into_iter().next()));
     let name = name.unwrap_or(asked.to_string());
     if let Some(rows) = ledger.value::<Vec<RowFact>>(RowFact::CANDIDATES) {
-        return format!("{name}: {} rows fit; only what they agree on is shown", rows.len());
+        return format!("{asked}: {} rows fit; only what they agree on is shown", rows.len());
     }
     match (feature(ledger, "NNCoreCount"), ledger.value::<RowFact>(RowFact::NAME)) {
         (Some(0), _) => format!("{name}: a Vivante core with no NN engine"),
@@ -70,7 +70,11 @@ fn names(ledger: &Ledger, asked: PartialIdentity) -> impl Iterator<Item = Field>
     let row = ledger.value::<RowFact>(RowFact::NAME);
     let others = ledger.value::<Vec<RowFact>>(RowFact::CANDIDATES).unwrap_or_default();
     let identity = asked.or(PartialIdentity::common(row.iter().chain(&others).map(|row| row.identity)));
-    let names: Vec<_> = values::<CatalogNameFact>(ledger, CatalogNameFact::NAME).into_iter().map(|n| n.name).collect();
+    let name = |known: CatalogNameFact| match known.identity.filter(|own| !identity.fits_family_of(*own)) {
+        Some(own) => format!("{} (which selects {own})", known.name),
+        None => known.name,
+    };
+    let names: Vec<_> = values(ledger, CatalogNameFact::NAME).into_iter().map(name).collect();
     let row = row.map(|row| {
         let revision = row.identity.revision;
         let by_family = row.kind == MatchKind::RevisionFamily && identity[Word::Revision] != Some(revision);
@@ -116,7 +120,7 @@ fn hardware(ledger: &Ledger) -> impl Iterator<Item = Field> {
     let fixes: Vec<u64> = ledger.facts().iter().filter(is_fix).filter_map(Fact::value_as).collect();
     let errata = format!("{} of {} known _FIX flags are set", fixes.iter().sum::<u64>(), fixes.len());
     [
-        ("NN cores", labelled(&[("NNCoreCount", "{}"), ("NNMadPerCore", "{} multiply-adders each")], ", ")),
+        ("NN cores", labelled(&[("NNCoreCount", "{}"), ("NNMadPerCore", "{} multiply-adders a core")], ", ")),
         ("By precision", labelled(&precisions, ", ")),
         ("Other cores", labelled(&other_cores, ", ")),
         ("SRAM", labelled(&[("VIP_SRAM_SIZE", "VIP {} bytes"), ("AXI_SRAM_SIZE", "AXI {} bytes")], ", ")),
@@ -153,7 +157,7 @@ fn evidence(ledger: &Ledger) -> impl Iterator<Item = Field> {
         fields.push(("", format!("the rows share {} leading words; the layouts {parting}", other.shared_words)));
     }
     for board in values::<BoardFact>(ledger, BoardFact::NAME) {
-        fields.push(("Board", format!("that {} has this core is {}", board.name, board.link)));
+        fields.push(("Board", format!("the link to {} is {}", board.name, board.link)));
     }
     let notes = ledger.findings.iter().filter(|finding| finding.severity == Severity::Info);
     fields.extend(notes.map(|finding| ("Note", finding.message.clone())));

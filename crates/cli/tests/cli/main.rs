@@ -2,6 +2,9 @@
 //!
 //! Ignored tests read real files. Those named `real_*` run in CI; those named `manual_*` need files that it lacks.
 
+mod chip;
+mod chip_corpus;
+mod config;
 mod containers;
 mod damage;
 mod extract;

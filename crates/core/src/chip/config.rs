@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use npuscope_ledger::{Check, Digest, Fact, Hex, Ledger, Outcome, Request, Source, Status};
+use npuscope_ledger::{Check, Digest, EvidenceClass, Fact, Finding, Hex, Ledger, Outcome, Request, Source, Status};
 use npuscope_unpack::output;
 use npuscope_vivante::{
     chip::{Identity, Profile, RowFact, Word},
@@ -56,6 +56,11 @@ pub fn config(query: &str, destination: Option<&Path>, options: &ChipOptions, se
     profile.judge(&mut ledger, &facts);
     let words = Word::ALL.map(|word| word_fact(word, &profile, &ledger));
     let words = ledger.add_facts(words);
+
+    if profile.query.class == EvidenceClass::Inferred {
+        let message = format!("that {} has these words is inferred, not confirmed", profile.title());
+        ledger.findings.push(Finding::warning("config.inferred", message).fix("Compare them with the device's log."));
+    }
 
     let open: Vec<_> = profile.identity.missing().map(Word::config_key).collect();
     let check = match (open.is_empty(), profile.rows.len()) {

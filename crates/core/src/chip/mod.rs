@@ -8,6 +8,7 @@ use std::{
 };
 
 pub use config::{CandidateFact, config, manifest_path};
+use npuscope_binary::elf;
 use npuscope_ledger::{EvidenceClass, Ledger, PATH_SEPARATOR, Request, text};
 use npuscope_vivante::{
     chip::{
@@ -147,6 +148,9 @@ impl Chips {
         if let Some(Nbg { target, .. }) = Nbg::parse(&file.bytes) {
             let (chip, source) = (PartialIdentity::of_customer(target), file.subject().source(0..12));
             return Ok(Query::new(QueryKind::Model, chip, EvidenceClass::StaticVerified, source));
+        }
+        if file.bytes.starts_with(elf::MAGIC) {
+            return Err(file.error("a library is no query; name it with --sdk"));
         }
         if Ledger::is_claimed_by(&file.bytes) {
             let saved = Ledger::load(&file.bytes).map_err(|error| file.error(error))?;

@@ -1,6 +1,9 @@
 //! The tables that a question about a chip is put to: the user's SDKs, or else the public headers.
 
-use std::{borrow::Cow, collections::HashSet};
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+};
 
 use npuscope_ledger::{Confidence, Digest, EvidenceClass, Source};
 
@@ -62,13 +65,24 @@ impl<'a> Hit<'a> {
         }
     }
 
+    /// The columns that have a name.
+    pub fn columns(&self, reference: &Reference) -> Box<dyn Iterator<Item = (Column, &'a str)> + 'a> {
+        match self.origin {
+            Origin::Sdk(table) => {
+                Box::new(table.layout(reference).columns().filter_map(|(column, name)| Some((column, name?))))
+            }
+            Origin::Header(header) => Box::new(header.columns().map(|(column, name)| (column, &**name))),
+        }
+    }
+
+    /// The value of every named field.
+    pub fn values(&self, reference: &Reference) -> HashMap<&'a str, u32> {
+        self.columns(reference).map(|(column, name)| (name, self.row().value(column))).collect()
+    }
+
     /// The value of the field called `name`.
     pub fn value(&self, reference: &Reference, name: &str) -> Option<u32> {
-        let column = match self.origin {
-            Origin::Sdk(table) => table.layout(reference).column_of(name),
-            Origin::Header(header) => header.columns().find(|(_, other)| *other == name).map(|(column, _)| column),
-        };
-        column.map(|column| self.row().value(column))
+        self.columns(reference).find(|(_, other)| *other == name).map(|(column, _)| self.row().value(column))
     }
 
     /// The file that holds the row, as a person would call it.

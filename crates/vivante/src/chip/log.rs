@@ -30,6 +30,7 @@ enum Key {
     /// A name that needs its context.
     Everyday(Word),
     Pid,
+    Cid,
     Capability(Capability),
 }
 
@@ -39,7 +40,8 @@ impl Key {
             "chipmodel" | "chipid" | "ver1" => Self::Distinct(Word::Model),
             "chiprevision" | "chipversion" | "ver2" => Self::Distinct(Word::Revision),
             "ecoid" => Self::Distinct(Word::Eco),
-            "customerid" | "customertarget" | "cid" => Self::Distinct(Word::Customer),
+            "customerid" | "customertarget" => Self::Distinct(Word::Customer),
+            "cid" => Self::Cid,
             "model" | "chip" => Self::Everyday(Word::Model),
             "revision" | "rev" => Self::Everyday(Word::Revision),
             "product" | "productid" => Self::Everyday(Word::Product),
@@ -59,42 +61,21 @@ impl Key {
 impl Log {
     /// Reads whatever `text` says about Vivante cores, and skips the rest.
     pub fn read(text: &str) -> Self {
-        let is_json = text.trim_start().starts_with("{");
+        let is_json = text.trim_start().starts_with('{');
         let mut log = Self::default();
-        let (mut block, mut model_line) = (PartialIdentity::default(), None);
-        for (number, line) in text.to_ascii_lowercase().split_terminator('\n').enumerate() {
-            // galcore's mismatch warning quotes the table's revision beside the device's.
-            if line.contains("chiprevision mismatch") {
-                continue;
+        let (mut block, mut since_model) = (PartialIdentity::default(), usize::MAX);
+        for line in text.split(['\n', '\r']).filter(|line| !line.is_empty()) {
+            let line = without_colours(line).to_ascii_lowercase();
+            let pairs = pairs(&line);
+            for (key, value) in &pairs {
+                if let (Key::Capability(capability), Some(value)) = (key, quantity(value)) {
+                    log.capabilities.insert(*capability, value);
+                }
             }
-            let pairs = pairs(line);
-            let has_cid = pairs.iter().any(|(key, _)| *key == Key::Distinct(Word::Customer));
-            let mut words = Vec::new();
-            for (key, value) in pairs {
-                let in_block = is_json || model_line.is_some_and(|start| number - start <= BLOCK_LINES);
-                let word = match key {
-                    Key::Capability(capability) => {
-                        log.capabilities.extend(quantity(value).map(|value| (capability, value)));
-                        continue;
-                    }
-                    Key::Distinct(word) | Key::Everyday(word @ Word::Model) => word,
-                    Key::Everyday(word) if in_block => word,
-                    Key::Pid if line.contains("queryfeaturedb") => Word::Product,
-                    Key::Pid if !has_cid && ["productname", "ver1", "date="].iter().any(|w| line.contains(w)) => {
-                        Word::Customer
-                    }
-                    Key::Everyday(_) | Key::Pid => continue,
-                };
-                let is_decimal = is_json && !value.starts_with("0x");
-                let parsed =
-                    if is_decimal { value.parse().ok() } else { hex_word(value.trim_start_matches("gc")).ok() };
-                // A bare number after `cid` or `pid` belongs to some other driver.
-                let parsed = parsed.filter(|_| is_json || value.starts_with("0x") || !line.contains("id="));
-                let Some(value) = parsed.filter(|value| key != Key::Everyday(Word::Model) || is_model(*value)) else {
-                    continue;
-                };
-                model_line = if word == Word::Model { Some(number) } else { model_line };
-                words.push((word, value));
+            since_model = since_model.saturating_add(1);
+            let words = identity_words(&line, &pairs, is_json, is_json || since_model <= BLOCK_LINES);
+            if words.iter().any(|(word, _)| *word == Word::Model) {
+                since_model = 0;
             }
             // Words on one line belong together. Words on lines of their own do until one of them comes again.
             let is_own_record = words.len() > 1 && !is_json;
@@ -125,14 +106,55 @@ impl Log {
     }
 }
 
+/// The identity words on a line. `in_block` says that a core's model was stated just before.
+fn identity_words(line: &str, pairs: &[(Key, &str)], is_json: bool, mut in_block: bool) -> Vec<(Word, u32)> {
+    // galcore's mismatch warning quotes the table's revision beside the device's.
+    if pairs.is_empty() || line.contains("chiprevision mismatch") {
+        return Vec::new();
+    }
+    let has_cid = pairs.iter().any(|(key, _)| *key == Key::Cid);
+    let pid = match ["productname", "ver1"].iter().any(|sign| line.contains(sign)) {
+        _ if line.contains("queryfeaturedb") => Some(Word::Product),
+        is_from_driver => (is_from_driver && !has_cid).then_some(Word::Customer),
+    };
+    let read = |&(key, value): &(Key, &str)| {
+        // Memory cards and sockets have a `cid` too, and print it without `0x`.
+        let word = match key {
+            Key::Distinct(word) => word,
+            Key::Everyday(word) if in_block || word == Word::Model => word,
+            Key::Cid if is_json || value.starts_with("0x") => Word::Customer,
+            Key::Pid if value.starts_with("0x") => pid?,
+            _ => return None,
+        };
+        let is_json_number = is_json && !line[..line.as_bytes().element_offset(&value.as_bytes()[0])?].ends_with('"');
+        let value = if is_json_number { quantity(value)? } else { hex_word(value.trim_start_matches("gc")).ok()? };
+        let is_plausible = key != Key::Everyday(Word::Model) || is_model(value);
+        in_block |= word == Word::Model && is_plausible;
+        is_plausible.then_some((word, value))
+    };
+    pairs.iter().filter_map(read).collect()
+}
+
+/// `dmesg --color` and captured terminals put escape sequences right against the words.
+fn without_colours(line: &str) -> String {
+    let mut pieces = line.split("\x1b[");
+    let after_sequence = |piece| str::split_once(piece, char::is_alphabetic).map_or("", |(_, rest)| rest);
+    pieces.next().into_iter().chain(pieces.map(after_sequence)).collect()
+}
+
 /// Each known name on a line, with the word after it. A name may be spelled as up to three words.
 fn pairs(line: &str) -> Vec<(Key, &str)> {
     let words: Vec<_> = line.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let mut name = String::new();
     let pair = |at: usize| {
-        let key = (1..=at.min(3)).rev().find_map(|length| Key::called(&words[at - length..at].concat()))?;
-        Some((key, words[at]))
+        let key = (1..=at.min(3)).rev().find_map(|length| {
+            name.clear();
+            name.extend(words[at - length..at].iter().copied());
+            Key::called(&name)
+        });
+        Some((key?, words[at]))
     };
-    let could_be_value = |at: &usize| quantity(words[*at]).is_some() || hex_digits(words[*at]);
+    let could_be_value = |at: &usize| hex_digits(words[*at]) || quantity(words[*at]).is_some();
     (1..words.len()).filter(could_be_value).filter_map(pair).collect()
 }
 
@@ -141,7 +163,7 @@ fn hex_digits(word: &str) -> bool {
 }
 
 fn is_model(value: u32) -> bool {
-    (0x200..=0x9fff).contains(&(value & 0xffff)) && matches!(value >> 16 & 0xff, 0)
+    (0x200..=0x9fff).contains(&(value & 0xffff)) && value >> 16 & 0xff == 0
 }
 
 /// A count in decimal, or a truth value as 0 or 1.
@@ -173,6 +195,7 @@ mod tests {
         for (text, expected) in [
             ("[  7.1] etnaviv-gpu ff100000.npu: model: GC8000, revision: 7120", "model 0x8000, revision 0x7120"),
             (DEBUGFS, whole),
+            ("\x1b[33metnaviv-gpu: \x1b[0mmodel: GC8000, revision: 7120", "model 0x8000, revision 0x7120"),
             (
                 "gpu      : 0\r\nmodel    : 8000\r\nrevision : 7120\r\nproduct  : 45080009\r\neco      :    0\r\n",
                 "model 0x8000, revision 0x7120, product 0x45080009, eco 0x0",

@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 
 use npuscope_ledger::{Digest, EvidenceClass, Source, Subject, text};
-use serde::{Deserialize, Serialize};
 
 use super::{Board, Capability, Knowledge, Log, PartialIdentity, Word, knowledge::Hit, tokens::shown};
 use crate::config::{self, ConfigError, hex_word};
 
 /// What a query was taken for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QueryKind {
     /// The name of a board or system-on-chip.
     Board,
@@ -109,7 +107,12 @@ impl Query {
     pub fn of_text(query: &str, knowledge: Knowledge) -> Result<Self, QueryError> {
         let given = |kind, identity| Self::new(kind, identity, EvidenceClass::Carried, Source::citation("the query"));
         let trimmed = query.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-        if let Some(found) = Self::of_name(trimmed, knowledge) {
+        if let Some(mut found) = Self::of_name(trimmed, knowledge) {
+            if let Some(name) =
+                found.name.as_ref().filter(|name| found.kind == QueryKind::CatalogName && *name != trimmed)
+            {
+                found.notes.push(format!("The simulator accepts this name only as {name}."));
+            }
             return Ok(found);
         }
         if let Some(customer) = customer_id(trimmed) {

@@ -40,7 +40,7 @@ pub fn check(subject: Subject, knowledge: Knowledge, wanted: Option<&Profile>, l
     let form = form_verdict(subject.bytes, &reading);
     let is_sound = parser.is_ok() && form.is_ok();
     add("config.vendor_parser", parser, fix.clone());
-    if outcome != Outcome::Ignored {
+    if matches!(outcome, Outcome::Accepted | Outcome::Altered) {
         add("config.form", form, fix);
     }
     // Where the file is ignored, the user still wants to know whether mending its form would be enough.

@@ -63,22 +63,39 @@ fn tally(totals: &mut [usize; 3], found: &[Option<Name>], truth: &[Name]) {
     }
 }
 
-#[test]
-#[ignore = "takes a minute unoptimised"]
-fn manual_withheld_layouts_are_named_from_the_others() {
+/// The tallies for scalars and flags, when each header with seven or more rows is named from those of other layouts.
+fn withheld(may_use: fn(&Header, &Header) -> bool) -> [[usize; 3]; 2] {
     let headers = Reference::built_in().headers();
     let (mut scalars, mut flags) = ([0; 3], [0; 3]);
     for withheld in headers.iter().filter(|header| header.table.len() >= 7) {
         // Through bytes, so that the scalars must be told from the flags as in a library.
         let bytes: Vec<_> = withheld.table.rows().flat_map(|row| row.bytes()).collect();
         let table = ChipTable::new(&bytes, withheld.table.stride(), withheld.table.shape()).unwrap();
-        let layout = Layout::of(&table, headers.iter().filter(|other| !other.same_layout(withheld)));
+        let others = headers.iter().filter(|other| !other.same_layout(withheld) && may_use(other, withheld));
+        let layout = Layout::of(&table, others);
         tally(&mut scalars, &layout.scalars, &withheld.scalars);
         tally(&mut flags, &layout.flags, &withheld.flags);
     }
     println!("right, wrong, unnamed: scalars {scalars:?}, flags {flags:?}");
-    let named = |[right, wrong, _]: [usize; 3]| right + wrong;
+    [scalars, flags]
+}
+
+fn named([right, wrong, _]: [usize; 3]) -> usize {
+    right + wrong
+}
+
+#[test]
+#[ignore = "slow unoptimised"]
+fn manual_withheld_layouts_are_named_from_the_others() {
+    let [scalars, flags] = withheld(|_, _| true);
     assert!(named(scalars) * 100 >= (named(scalars) + scalars[2]) * 95);
     assert!(named(flags) * 100 >= (named(flags) + flags[2]) * 80);
     assert!((scalars[1] + flags[1]) * 1000 < named(scalars) + named(flags));
+}
+
+#[test]
+#[ignore = "slow unoptimised"]
+fn manual_withheld_layouts_are_seldom_misnamed_from_older_ones() {
+    let [scalars, flags] = withheld(|other, withheld| other.generated < withheld.generated);
+    assert!((scalars[1] + flags[1]) * 200 < named(scalars) + named(flags));
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Hit, Knowledge, Profile};
 use crate::{
-    chip::{Column, Reference, knowledge::Origin},
+    chip::{Reference, diff::TableDiff, knowledge::Origin},
     sdk::{Sdk, SdkTable},
 };
 
@@ -114,12 +114,16 @@ impl Profile {
             let fix = "Rely on the SDK that builds your models. Vendors do revise rows between releases.";
             self.findings.push(Finding::warning("chip.sdks_disagree", message).fix(fix));
         }
+        let layout = |table: &_| {
+            if std::ptr::eq(table, &our_table.table) { our_table } else { their_table }.layout(reference).clone()
+        };
+        let tables = TableDiff::between(&our_table.table, &their_table.table, layout);
         let value = ComparisonFact {
             sdk: sdk.name.clone(),
             index: theirs.row().index,
             independent,
             shared_words: ours.row().shared_words(theirs.row()),
-            layouts_part_at: parting(our_table, their_table, reference).map(|column| our_table.table.word_of(column)),
+            layouts_part_at: tables.layouts_part.map(|parting| parting.old_word),
             agreeing,
             differing,
         };
@@ -128,30 +132,13 @@ impl Profile {
     }
 
     fn differences(&self, theirs: &Hit, reference: &Reference) -> Vec<FieldDifference> {
-        let layout = theirs.layout(reference);
-        let values: HashMap<_, _> =
-            layout.columns().filter_map(|(c, name)| Some((name?, theirs.row().value(c)))).collect();
+        let values = theirs.values(reference);
         let difference = |feature: &super::Feature| {
             let other = *values.get(&*feature.name).filter(|other| **other != feature.value)?;
             Some(FieldDifference { name: feature.name.clone(), value: feature.value, other })
         };
         self.features.iter().filter_map(difference).collect()
     }
-}
-
-/// The first column that is known to hold another field in one table than in the other.
-fn parting(ours: &SdkTable, theirs: &SdkTable, reference: &Reference) -> Option<Column> {
-    let (ours, theirs) = (ours.layout(reference), theirs.layout(reference));
-    let parts = |column: &Column| match (ours.name_of(*column), theirs.name_of(*column)) {
-        (Some(a), Some(b)) => a != b,
-        (Some(name), None) => theirs.column_of(name).is_some(),
-        (None, Some(name)) => ours.column_of(name).is_some(),
-        (None, None) => false,
-    };
-    let scalars = ours.scalars.len().min(theirs.scalars.len());
-    let flags = (0..ours.flags.len().max(theirs.flags.len())).map(Column::Flag);
-    let end_of_scalars = (ours.scalars.len() != theirs.scalars.len()).then_some(Column::Scalar(scalars));
-    (0..scalars).map(Column::Scalar).find(parts).or(end_of_scalars).or_else(|| flags.into_iter().find(parts))
 }
 
 fn listed(differing: &[FieldDifference]) -> String {

@@ -1,7 +1,5 @@
 //! The named values of a chip's row.
 
-use std::collections::HashMap;
-
 use npuscope_ledger::{Confidence, EvidenceClass, Fact, Source, ValidationState};
 use serde::{Deserialize, Serialize};
 
@@ -71,11 +69,11 @@ impl Hit<'_> {
     /// The row's named values.
     pub(super) fn features(&self, reference: &Reference) -> Vec<Feature> {
         let (class, confidence) = self.named_evidence(reference);
-        let feature = |(column, name): (_, Option<&str>)| {
-            let (name, value, sources) = (name?.into(), self.row().value(column), vec![self.source(Some(column))]);
-            Some(Feature { name, value, class, confidence, sources, is_corroborated: false, note: None })
+        let feature = |(column, name): (_, &str)| {
+            let (name, value, sources) = (name.into(), self.row().value(column), vec![self.source(Some(column))]);
+            Feature { name, value, class, confidence, sources, is_corroborated: false, note: None }
         };
-        self.layout(reference).columns().filter_map(feature).collect()
+        self.columns(reference).map(feature).collect()
     }
 }
 
@@ -86,15 +84,16 @@ impl Profile {
         if let [first, others @ ..] = hits {
             self.features = first.features(reference);
             for other in others {
-                let layout = other.layout(reference);
-                let values: HashMap<_, _> =
-                    layout.columns().filter_map(|(c, name)| Some((name?, other.row().value(c)))).collect();
+                let values = other.values(reference);
                 let differs = |feature: &mut Feature| values.get(&*feature.name) != Some(&feature.value);
                 disputed.extend(self.features.extract_if(.., differs).map(|feature| feature.name));
             }
             let note = (!others.is_empty()).then(|| format!("All {} rows that fit have this value.", hits.len()));
             self.features.iter_mut().for_each(|feature| feature.note.clone_from(&note));
-            self.describe_layout(first, others.is_empty(), reference);
+            // Rows of several headers have no one layout.
+            if others.is_empty() || matches!(first.origin, Origin::Sdk(_)) {
+                self.describe_layout(first, others.is_empty(), reference);
+            }
         }
         let absent =
             EXPECTED.into_iter().filter(|name| self.feature(name).is_none() && !disputed.iter().any(|d| d == name));

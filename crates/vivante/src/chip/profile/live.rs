@@ -2,7 +2,7 @@
 
 use npuscope_ledger::{Check, EvidenceClass, Fact, Status};
 
-use super::{Identity, PartialIdentity, Profile};
+use super::{Capability, Identity, PartialIdentity, Profile};
 use crate::chip::{Observation, QueryKind};
 
 const FIX: &str =
@@ -24,23 +24,29 @@ impl Profile {
             self.detail_facts.push(observed(capability.name(), seen.clone()));
             let name = format!("chip.live.{}", capability.name());
             let Some((predicted, field)) = capability.predict(|name| self.feature(name)) else {
-                let summary = format!("{capability} is {seen} on the device, and the table does not say");
+                let summary = format!("{capability}: {seen} on the device; the table does not say");
                 let fix = "Name a newer SDK with --sdk.";
                 self.add_verdict(Check::new(name, Status::Unknown, summary).optional(), "chip.live_unchecked", fix);
                 continue;
             };
             let predicted = capability.stored(predicted);
+            if capability == Capability::Va40 && predicted == true && seen == false {
+                let summary = format!("{capability} are off on the device, although {field} allows them");
+                let fix = "The runtime uses them only with VIV_VX_ENABLE_VA40=1.";
+                self.add_verdict(Check::new(name, Status::Limited, summary), "chip.live_disabled", fix);
+                continue;
+            }
             let check = if predicted == seen {
                 for feature in self.features.iter_mut().filter(|feature| feature.name == field) {
                     feature.sources.push(source.clone());
                     feature.is_corroborated = true;
                 }
-                Check::new(name, Status::Pass, format!("{capability} is {seen} on the device and in the table"))
+                Check::new(name, Status::Pass, format!("{capability}: {seen} on the device and in the table"))
             } else {
                 Check::new(
                     name,
                     Status::Fail,
-                    format!("{capability} is {seen} on the device, but {field} makes it {predicted}"),
+                    format!("{capability}: {seen} on the device, but {predicted} by the table's {field}"),
                 )
             };
             self.add_verdict(check, "chip.live_mismatch", FIX);

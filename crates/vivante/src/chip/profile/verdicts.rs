@@ -3,12 +3,16 @@
 use npuscope_ledger::{Check, Status};
 
 use super::{Hit, Knowledge, Profile, Word};
-use crate::{chip::knowledge::Origin, sdk::Sdk};
+use crate::{
+    chip::{QueryKind, knowledge::Origin},
+    sdk::Sdk,
+};
 
 /// The customer ID of the chip that the simulator models when it will not model the one that was asked for.
 const DEFAULT_CHIP: u32 = 0x1000_0020;
 
-/// The simulator of acuitylite 6.33.0 substituted its default chip exactly when this flag was clear, on 15 of 15 chips.
+/// The simulator of acuitylite 6.33.0 substituted its default chip exactly when this flag was clear, on 15 of 15
+/// chips, and that of 6.57.1 on 10 of 10.
 const RELEASE_FLAG: &str = "VIP_HW_FINAL_RELEASE";
 
 impl Profile {
@@ -51,24 +55,28 @@ impl Profile {
     fn judge_catalog(&mut self, sdk: &Sdk, knowledge: Knowledge) {
         let Some(catalog) = sdk.catalog() else { return };
         let names: Vec<_> = self.entries_in(catalog, knowledge).iter().map(|entry| entry.name.as_str()).collect();
-        let (status, summary) = match names.is_empty() {
-            true => (
-                Status::Fail,
-                format!("the catalog of {} has no name for it; any other name selects another chip", sdk.name),
-            ),
-            false => (Status::Pass, format!("the catalog of {} calls it {}", sdk.name, names.join(" or "))),
+        let asked = self.query.name.as_deref().filter(|_| self.query.kind == QueryKind::CatalogName);
+        let absent = asked.filter(|name| catalog.catalog.lookup(name).is_none());
+        let (status, says, fix) = match (names.join(" or "), absent) {
+            (names, _) if names.is_empty() => {
+                let fix = "Get a newer SDK, or pass the output of `npuscope config` to a tool that reads config files.";
+                (Status::Fail, "has no name for it; any other name selects another chip".into(), fix.into())
+            }
+            (names, Some(asked)) => {
+                (Status::Fail, format!("lacks {asked}, which selects a default chip"), format!("Use {names}."))
+            }
+            (names, None) => (Status::Pass, format!("calls it {names}"), String::new()),
         };
-        let fix = "Get a newer SDK, or pass the output of `npuscope config` to a tool that reads config files.";
+        let summary = format!("the catalog of {} {says}", sdk.name);
         self.add_verdict(Check::new("chip.in_catalog", status, summary).optional(), "chip.not_in_catalog", fix);
     }
 
     fn judge_substitution(&mut self, sdk: &Sdk, hit: Hit, knowledge: Knowledge) {
-        let value = |name| hit.value(knowledge.reference, name);
         let is_simulator = matches!(hit.origin, Origin::Sdk(table) if table.is_simulator);
-        if !is_simulator || value("NNCoreCount") == Some(0) || self.identity[Word::Customer] == Some(DEFAULT_CHIP) {
+        if !is_simulator || self.identity[Word::Customer] == Some(DEFAULT_CHIP) {
             return;
         }
-        let (status, summary) = match value(RELEASE_FLAG) {
+        let (status, summary) = match hit.value(knowledge.reference, RELEASE_FLAG) {
             Some(0) => (
                 Status::Fail,
                 format!("{} is likely to model chip {DEFAULT_CHIP:#x} instead: {RELEASE_FLAG} is clear", sdk.name),
