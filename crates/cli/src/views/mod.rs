@@ -42,8 +42,6 @@ const FORMAT_VIEWS: &[&dyn FormatView] = &[
     &xtensa::XtensaFiles,
     &nbg::Nbgs,
     &op_types::TypeTables,
-    &neff::Neffs,
-    &q7_files::Q7Files,
     &elf::Elves,
 ];
 
