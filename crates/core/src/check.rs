@@ -25,6 +25,8 @@ pub struct CheckOptions {
     pub boards: Vec<PathBuf>,
     /// What loads an NBG, or checks operator types: a name such as `viplite-2.0.3` or `ovxlib-1.1.37`, or libraries.
     pub runtime: Option<PathBuf>,
+    /// Firmware whose tables route a NEFF's POOL instructions, in place of the published ones.
+    pub firmware: Option<PathBuf>,
     /// The NEFF features that the Neuron runtime supports.
     pub feature_mask: Option<u64>,
 }

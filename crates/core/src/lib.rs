@@ -16,6 +16,7 @@ mod error;
 mod extract;
 pub mod formats;
 mod package;
+pub mod pool;
 pub mod q7;
 pub mod run;
 mod saved;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use npuscope_neuron::firmware::PoolDispatch;
 use npuscope_neuron::isa::{self, DataType, PARTITIONS, PSUM_PARTITION_STEP, Pattern};
 use npuscope_neuron::neff::{Neff, Subgraph};
 use npuscope_tensor::Dtype;
@@ -34,6 +35,7 @@ pub(crate) struct Columns {
 pub(crate) struct Decoder<'a> {
     pub neff: &'a Neff,
     pub layout: &'a Layout,
+    pub dispatch: &'a PoolDispatch,
     pub place: Place,
     /// The slot of each label in this stream.
     pub labels: &'a HashMap<u32, usize>,

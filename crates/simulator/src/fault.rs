@@ -3,6 +3,9 @@
 use std::fmt;
 
 use npuscope_neuron::Engine;
+use npuscope_neuron::firmware::RouteFault;
+
+use crate::Unknown;
 
 /// The position of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,6 +56,12 @@ pub enum Problem {
     /// Its operands contradict each other.
     #[error("{0}")]
     Invalid(String),
+    /// The Pool engine's firmware has no route for it.
+    #[error("{0}")]
+    Route(RouteFault),
+    /// Its result depends on something that nobody has published.
+    #[error("it depends on {}", .0.why)]
+    Unknown(Unknown),
 }
 
 impl Problem {
@@ -60,7 +69,9 @@ impl Problem {
     pub fn code(&self) -> &'static str {
         match self {
             Self::OutOfBounds(_) => "run.out_of_bounds",
-            Self::Unsupported(_) => "run.unsupported",
+            Self::Unsupported(_) | Self::Unknown(_) => "run.unsupported",
+            Self::Route(RouteFault::BadOpcode(_)) => "run.bad_opcode",
+            Self::Route(RouteFault::UnknownExtended(_)) => "run.unknown_extended_opcode",
             Self::Invalid(_) => "run.invalid_instruction",
         }
     }
@@ -148,7 +159,7 @@ impl Fault {
     /// Whether the model is at fault, and not the simulator, a limit or the caller.
     pub fn blames_the_model(&self) -> bool {
         match self {
-            Self::Instruction { problem, .. } => !matches!(problem, Problem::Unsupported(_)),
+            Self::Instruction { problem, .. } => !matches!(problem, Problem::Unsupported(_) | Problem::Unknown(_)),
             other => matches!(other, Self::Deadlock(_)),
         }
     }

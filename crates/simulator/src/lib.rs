@@ -31,6 +31,7 @@ mod semaphores;
 mod simd;
 mod team;
 mod trace;
+mod unknown;
 mod view;
 
 pub use fault::{Blocked, Fault, Place, Problem, Site};
@@ -41,3 +42,4 @@ pub use run::{Assumption, Options, Outcome, Progress, Snapshot};
 pub use sanitizer::{Defect, Party, Proof, Race, Region, Sanitizer, Sink, Uninitialised};
 pub use scheduler::{DmaQueue, InOrder, Scheduler, Shuffled, Task};
 pub use trace::Trace;
+pub use unknown::Unknown;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use npuscope_neuron::Engine;
+use npuscope_neuron::firmware::PoolDispatch;
 use npuscope_neuron::isa::{self, Condition, Instruction, Operands, Slot, Update, Wait};
 use npuscope_neuron::neff::{Neff, TensorInfo};
 use npuscope_tensor::TensorSpec;
@@ -34,6 +35,7 @@ pub(crate) struct Stream {
 /// A decoded model.
 pub struct Program {
     neff: Neff,
+    dispatch: PoolDispatch,
     inputs: Vec<TensorSpec>,
     outputs: Vec<TensorSpec>,
     pub(crate) layout: Layout,
@@ -54,9 +56,16 @@ fn spec(tensor: &TensorInfo) -> Result<TensorSpec, Fault> {
 impl Program {
     /// Decodes a model. An instruction that cannot run is no error here: it faults if a run reaches it.
     pub fn load(neff: Neff) -> Result<Self, Fault> {
-        let memory = neff.generation().and_then(|generation| generation.memory());
-        let memory = memory.ok_or_else(|| Fault::Unsupported(format!("the generation {:?}", neff.target)))?;
+        Self::load_with(neff, None)
+    }
+
+    /// Like [`Program::load`], with these tables for the Pool engine in place of its generation's published ones.
+    pub fn load_with(neff: Neff, dispatch: Option<PoolDispatch>) -> Result<Self, Fault> {
+        let known = neff.generation().and_then(|generation| Some((generation, generation.memory()?)));
+        let (generation, memory) =
+            known.ok_or_else(|| Fault::Unsupported(format!("the generation {:?}", neff.target)))?;
         let mut program = Self {
+            dispatch: dispatch.unwrap_or_else(|| PoolDispatch::published(generation).clone()),
             inputs: neff.inputs().map(spec).collect::<Result<_, _>>()?,
             outputs: neff.outputs().map(spec).collect::<Result<_, _>>()?,
             layout: Layout::new(&neff, memory),
@@ -148,6 +157,7 @@ impl Program {
         Decoder {
             neff: &self.neff,
             layout: &self.layout,
+            dispatch: &self.dispatch,
             place,
             labels,
             registers: None,
@@ -203,6 +213,9 @@ fn decode_step(instruction: &Instruction, slot: &Slot, decoder: &mut Decoder) ->
     decoder.needs_registers = false;
     decoder.assume_if(instruction.stray_byte(slot).is_some(), "operand bytes of unknown meaning ignored");
     let (waits, updates, action) = match decode_events(instruction, decoder) {
+        Ok((waits, updates)) if decoder.place.engine == Engine::Pool => {
+            (waits, updates, ops::pool::decode(instruction, slot, decoder))
+        }
         Ok((waits, updates)) => (waits, updates, ops::decode(instruction, decoder)),
         Err(problem) => (Default::default(), Default::default(), Err(problem)),
     };

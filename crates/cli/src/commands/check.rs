@@ -25,6 +25,9 @@ pub struct Arguments {
     /// The board's libraries, or a name: viplite-2.0.3 for an NBG, ovxlib-1.1.37 for an op_check error
     #[arg(long, value_name = "NAME-VERSION|PATH")]
     runtime: Option<PathBuf>,
+    /// Route a NEFF's POOL instructions by the tables in this libnrtucode, and not by the published ones
+    #[arg(long, value_name = "PATH")]
+    firmware: Option<PathBuf>,
     /// The NEFF features that the Neuron runtime supports, in hexadecimal as its error message prints them
     #[arg(long, value_name = "MASK", value_parser = mask)]
     feature_mask: Option<u64>,
@@ -43,6 +46,7 @@ impl Arguments {
             headers: self.sources.header.clone(),
             boards: self.sources.boards.clone(),
             runtime: self.runtime.clone(),
+            firmware: self.firmware.clone(),
             feature_mask: self.feature_mask,
         };
         Ok(Reply::new(npuscope_core::check(&self.path, &options, settings)?, views::check::page))

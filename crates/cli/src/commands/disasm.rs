@@ -24,6 +24,9 @@ pub struct Arguments {
     /// Add each instruction's name and source line from a NEFF's debug information
     #[arg(long)]
     source: bool,
+    /// Route a NEFF's POOL instructions by the tables in this libnrtucode, and not by the published ones
+    #[arg(long, value_name = "PATH")]
+    firmware: Option<PathBuf>,
     /// The address at which a flat Xtensa image loads [default: 0]
     #[arg(long, value_name = "ADDRESS", value_parser = address)]
     base: Option<u32>,
@@ -38,6 +41,7 @@ impl Arguments {
             engines: self.engine.clone(),
             subgraph: self.subgraph.clone(),
             source: self.source,
+            firmware: self.firmware.clone(),
             base: self.base,
             rule: self.rule,
         };

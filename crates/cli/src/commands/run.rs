@@ -43,6 +43,9 @@ struct NeffArguments {
     /// Write the schedule in the Chrome trace format, which ui.perfetto.dev opens
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Route a NEFF's POOL instructions by the tables in this libnrtucode, and not by the published ones
+    #[arg(long, value_name = "PATH")]
+    firmware: Option<PathBuf>,
     /// Follow a random legal schedule with this seed
     #[arg(long, value_name = "N")]
     shuffle: Option<u64>,
@@ -66,6 +69,7 @@ impl Arguments {
             threads: self.neff.threads.map(usize::from),
             sanitize: self.neff.sanitize,
             trace: self.neff.trace.clone(),
+            firmware: self.neff.firmware.clone(),
             shuffle: self.neff.shuffle,
             stop_at: self.neff.stop_at.clone(),
             dumps: self.neff.dump.clone(),

@@ -3,7 +3,7 @@
 pub mod neff;
 pub mod xtensa;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use npuscope_binary::xtensa::LengthRule;
 use npuscope_ledger::{Hex, Ledger, Request};
@@ -20,6 +20,8 @@ pub struct DisasmOptions {
     pub subgraph: Option<String>,
     /// Whether to give each instruction's origin, where a NEFF has debug information.
     pub source: bool,
+    /// Firmware whose tables route a NEFF's POOL instructions, in place of the published ones.
+    pub firmware: Option<PathBuf>,
     /// Where a flat Xtensa image loads; at 0 if none.
     pub base: Option<u32>,
     /// The length rule for Xtensa bundles; the one that scores better if none.

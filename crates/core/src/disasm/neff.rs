@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt::Write};
 use npuscope_ledger::{Fact, Hex, Ledger};
 use npuscope_neuron::{
     Engine,
+    firmware::{PoolDispatch, Route},
     isa::{self, Instruction, Operands},
     neff::{HEADER_BYTES, Keep, Neff, Origin, SourceMap, Subgraph},
 };
@@ -12,7 +13,11 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::DisasmOptions;
-use crate::{Error, Result, Settings, formats, package::File};
+use crate::{
+    Error, Result, Settings, formats,
+    package::File,
+    pool::{Firmware, Tables},
+};
 
 /// The value of a `neff.stream` fact.
 #[derive(Debug, Serialize, Deserialize)]
@@ -49,6 +54,9 @@ pub struct Decoded {
     /// What a DMA trigger moves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transfer: Option<String>,
+    /// The way that a POOL instruction takes through the firmware.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route: Option<String>,
     /// Where it came from, if that was asked for and is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
@@ -61,8 +69,11 @@ pub(super) fn list(file: &File, options: &DisasmOptions, settings: &Settings, le
         None => 0..neff.subgraphs.len(),
     };
     let payload = file.subject().source(HEADER_BYTES..file.bytes.len());
+    let firmware = Firmware::open(options.firmware.as_deref(), settings, ledger)?;
+    let tables = Tables::of(&neff, firmware.as_ref())?;
+    let dispatch = tables.as_ref().map(|tables| &tables.dispatch);
     for index in chosen {
-        let lister = Lister { subgraph: &neff.subgraphs[index], sources: SourceMap::new(&neff, index) };
+        let lister = Lister { subgraph: &neff.subgraphs[index], sources: SourceMap::new(&neff, index), dispatch };
         for engine in Engine::ALL.into_iter().filter(|it| options.engines.is_empty() || options.engines.contains(it)) {
             ledger.add_fact(Fact::read("neff.stream", lister.stream(engine, settings.text_only), payload.clone()));
         }
@@ -81,6 +92,7 @@ pub(crate) fn subgraph_named(neff: &Neff, name: &str) -> Result<usize> {
 struct Lister<'a> {
     subgraph: &'a Subgraph,
     sources: SourceMap<'a>,
+    dispatch: Option<&'a PoolDispatch>,
 }
 
 impl Lister<'_> {
@@ -120,8 +132,11 @@ impl Lister<'_> {
     ) -> std::fmt::Result {
         write!(text, "{slot:6}  {instruction}")?;
         // Names come from the file, and must not start a line of their own.
-        for comment in
-            self.transfer(instruction).into_iter().chain(self.sources.origin(engine, slot).map(|it| it.to_string()))
+        for comment in self
+            .route(engine, slot, instruction)
+            .into_iter()
+            .chain(self.transfer(instruction))
+            .chain(self.sources.origin(engine, slot).map(|it| it.to_string()))
         {
             write!(text, "  ; {}", npuscope_ledger::text::printable(&comment))?;
         }
@@ -139,8 +154,30 @@ impl Lister<'_> {
             updates: instruction.updates().map(|update| update.to_string()).collect(),
             operands: pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             transfer: self.transfer(instruction),
+            route: self.route(engine, slot, instruction),
             origin: self.sources.origin(engine, slot),
         }
+    }
+
+    fn route(&self, engine: Engine, slot: usize, instruction: &Instruction) -> Option<String> {
+        let dispatch = self.dispatch.filter(|_| engine == Engine::Pool)?;
+        let route = match dispatch.route(&isa::slots(self.subgraph.code(engine))[slot]) {
+            Ok(route) => route,
+            Err(fault) => return Some(fault.to_string()),
+        };
+        let tiles = instruction.operands.tiles();
+        let tile = tiles
+            .iter()
+            .next()
+            .filter(|tile| matches!(route, Route::Kernel { .. }) && tile.address_register().is_none());
+        let partitions =
+            tile.map(|tile| tile.partition() as usize..tile.partition() as usize + usize::from(tile.channels));
+        let cores: Vec<_> = partitions.into_iter().flat_map(PoolDispatch::split).map(|(core, _)| core).collect();
+        Some(match cores[..] {
+            [] => route.to_string(),
+            [only] => format!("{route}, on core {only}"),
+            [first, .., last] => format!("{route}, on cores {first} to {last}"),
+        })
     }
 
     /// What a trigger moves, which the slot itself does not say.

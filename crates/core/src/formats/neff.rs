@@ -9,7 +9,11 @@ use npuscope_unpack::{Bytes, Child, Limits, Names, Problem};
 use rayon::prelude::*;
 
 use super::{Candidate, Format, Recognition};
-use crate::{CheckOptions, Error, Result, Settings, package::File};
+use crate::{
+    CheckOptions, Error, Result, Settings,
+    package::File,
+    pool::{Firmware, Tables},
+};
 
 pub(super) struct Neffs;
 
@@ -48,12 +52,18 @@ impl Format for Neffs {
         {
             return Err(Error::usage(format!("{} is a NEFF, and {}", only.path, not_a_neuron_chip(name))));
         }
+        let firmware = Firmware::open(options.firmware.as_deref(), settings, ledger)?;
         // A batch at a time, so that a folder of models is read in parallel and yet not held in memory.
         for batch in files.chunks(rayon::current_num_threads()) {
             let read =
                 |file: &&File| read(&file.bytes, Keep::Program, &settings.limits).map(|neff| (usages(&neff), neff));
             for (file, program) in batch.iter().zip(batch.par_iter().map(read).collect::<Vec<_>>()) {
                 check_one(file, &program, chip, options, ledger);
+                if let Ok((_, neff)) = &program
+                    && let Some(tables) = Tables::of(neff, firmware.as_ref())?
+                {
+                    tables.check(neff, file.id, ledger);
+                }
             }
         }
         Ok(())

@@ -13,6 +13,8 @@ use crate::{
 /// The byte of an extended instruction that holds its spec.
 const SPEC_BYTE: usize = 12;
 const CHANNELS_PER_CORE: usize = 16;
+/// The opcodes that do the same work as a spec of the extended opcode.
+const TWINS: [(u8, ExtendedSpec); 2] = [(0x78, ExtendedSpec::RAND_SET_STATE), (0x77, ExtendedSpec::RAND_GET_STATE)];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -89,14 +91,18 @@ pub enum Route {
         address: Option<u32>,
     },
     /// A legal opcode without a row. That the firmware has it built in is inferred.
-    BuiltIn,
+    BuiltIn {
+        /// The kernel that does the same work, if there is one.
+        like: Option<KernelKey>,
+    },
 }
 
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Runtime => f.write_str("runtime"),
-            Self::BuiltIn => f.write_str("built in (inferred)"),
+            Self::BuiltIn { like: None } => f.write_str("built in (inferred)"),
+            Self::BuiltIn { like: Some(key) } => write!(f, "built in (inferred), the same work as kernel {key}"),
             Self::Kernel { library, key, address } => {
                 write!(f, "Q7 library {library}, kernel {key} {}", key.name())?;
                 address.map_or(Ok(()), |address| write!(f, " at {address:#x}"))
@@ -106,6 +112,11 @@ impl fmt::Display for Route {
 }
 
 impl KernelKey {
+    /// What the firmware looks an instruction up by.
+    pub fn of(slot: &Slot) -> Self {
+        Self { opcode: slot[0], spec: if slot[0] == EXTENDED_OPCODE { slot[SPEC_BYTE] } else { 0 } }
+    }
+
     /// The name of the operation.
     pub fn name(self) -> String {
         if self.opcode == EXTENDED_OPCODE {
@@ -232,11 +243,17 @@ impl PoolDispatch {
         if !self.legal.contains(&opcode) {
             return Err(RouteFault::BadOpcode(opcode));
         }
-        let wanted = KernelKey { opcode, spec: if opcode == EXTENDED_OPCODE { slot[SPEC_BYTE] } else { 0 } };
+        let wanted = KernelKey::of(slot);
         match self.keys().position(|key| key == wanted) {
             Some(row) => Ok(self.rows[row]),
             None if opcode == EXTENDED_OPCODE => Err(RouteFault::UnknownExtended(wanted.spec)),
-            None => Ok(Route::BuiltIn),
+            None => {
+                let twin = TWINS
+                    .iter()
+                    .find(|twin| twin.0 == opcode)
+                    .map(|twin| KernelKey { opcode: EXTENDED_OPCODE, spec: twin.1.0 });
+                Ok(Route::BuiltIn { like: twin.filter(|twin| self.keys().any(|key| key == *twin)) })
+            }
         }
     }
 
@@ -275,6 +292,7 @@ mod tests {
         assert_eq!(route(Generation::Cayman, 0x7e, 9).unwrap(), "Q7 library 0, kernel 0x7e Iota");
         assert!(route(Generation::Cayman, 0xf0, 7).unwrap().starts_with("Q7 library 3, kernel 0xf0/7"));
         assert_eq!(route(Generation::Cayman, 0x49, 0).unwrap(), "built in (inferred)");
+        assert_eq!(route(Generation::Cayman, 0x78, 0).unwrap(), "built in (inferred), the same work as kernel 0xf0/3");
         assert_eq!(route(Generation::Sunda, 0x49, 0).unwrap(), "Q7 library 0, kernel 0x49 Memset");
         assert_eq!(route(Generation::Cayman, 0xd4, 0).unwrap(), "runtime");
     }

@@ -8,6 +8,7 @@ use npuscope_neuron::neff::Dimension;
 
 use super::matmul::Array;
 use super::moves::PoolBuffer;
+use super::pool::Generators;
 use crate::memory::{Memory, Storage};
 use crate::semaphores::Registers;
 use crate::team::{GROUP, Scratch, Team};
@@ -29,6 +30,7 @@ pub(crate) struct CoreState {
     /// The vector engine's shuffle selector, once it is loaded.
     pub selector: Option<[u8; 32]>,
     pub pool_buffer: Option<PoolBuffer>,
+    pub generators: Generators,
 }
 
 pub(crate) struct Context<'a, 'p, 't> {

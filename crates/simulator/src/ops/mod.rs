@@ -9,6 +9,7 @@ mod lanes;
 mod map;
 pub(crate) mod matmul;
 mod moves;
+pub(crate) mod pool;
 mod reduce;
 mod select;
 

@@ -2,9 +2,9 @@
 
 use std::cell::OnceCell;
 
-use npuscope_ledger::{Check, Finding, Status, text};
+use npuscope_ledger::{Check, Fact, Finding, Status, text};
 use npuscope_neuron::neff::{Keep, Neff, Origin, SourceMap};
-use npuscope_simulator::{Fault, Outcome, Place, Program, Site, Trace};
+use npuscope_simulator::{Fault, Outcome, Place, Problem, Program, Site, Trace, Unknown};
 use serde::{Deserialize, Serialize};
 
 use super::WorkFact;
@@ -89,6 +89,7 @@ impl<'a> Reporter<'a> {
         job.ledger.add_check(check, "run.not_reached", "Stop at an instruction that these inputs lead to.");
 
         for assumption in &outcome.assumptions {
+            Unknown::behind(assumption.what).into_iter().for_each(|unknown| self.unknown(unknown, job));
             let message = format!("{}, first at {}", assumption.what, program.site(assumption.place));
             let finding = Finding::warning("run.unchecked_semantics", format!("no real file has checked {message}"));
             job.ledger
@@ -97,7 +98,15 @@ impl<'a> Reporter<'a> {
         }
     }
 
+    fn unknown(&self, unknown: Unknown, job: &mut Job) {
+        job.ledger
+            .add_fact(Fact::unknown(unknown.name, format!("Not known: {}.", unknown.why)).about(self.debug.file.id));
+    }
+
     pub fn fault(&self, fault: &Fault, job: &mut Job) {
+        if let Fault::Instruction { problem: Problem::Unknown(unknown), .. } = fault {
+            self.unknown(*unknown, job);
+        }
         let (summary, details) = match fault {
             Fault::Deadlock(blocked) => {
                 let waits = blocked.iter().map(|it| format!("{} waits for {}", self.name(&it.site), it.reason));
@@ -118,6 +127,9 @@ impl<'a> Reporter<'a> {
                 "If the address comes from an input, give inputs with valid indices; otherwise --sanitize may show why."
             }
             "run.unsupported" => "This model needs the chip. No outputs were written.",
+            "run.bad_opcode" | "run.unknown_extended_opcode" => {
+                "Compile the model with the release that the firmware comes from, or name newer firmware with --firmware."
+            }
             "limit.steps" => "Raise --max-steps if the program is meant to run this long.",
             "limit.size" => "Raise --max-memory beyond what the model needs, on a host that has that much.",
             _ => "Compile the model again.",

@@ -21,7 +21,11 @@ use self::{
     findings::{DebugInfo, Reporter},
 };
 use super::{Backend, Job, RunOptions};
-use crate::{Error, Result, Settings, formats, output, package::File};
+use crate::{
+    Error, Result, Settings, formats, output,
+    package::File,
+    pool::{Firmware, Tables},
+};
 
 /// The options of a run that only a NEFF has.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,6 +38,8 @@ pub struct NeffOptions {
     pub sanitize: bool,
     /// Where to write the schedule, in the Chrome trace format.
     pub trace: Option<PathBuf>,
+    /// Firmware whose tables route a NEFF's POOL instructions, in place of the published ones.
+    pub firmware: Option<PathBuf>,
     /// The seed of a random legal schedule to follow.
     pub shuffle: Option<u64>,
     /// The instruction to stop before, as `[SUBGRAPH:]ENGINE:SLOT`. The outputs are then the `dumps`.
@@ -110,6 +116,18 @@ impl Backend for Simulated {
                 return Ok(None);
             }
         };
+        let firmware = Firmware::open(options.firmware.as_deref(), settings, &mut job.ledger)?;
+        let tables = Tables::of(program.neff(), firmware.as_ref())?;
+        tables.iter().for_each(|tables| drop(tables.state(program.neff(), self.file.id, &mut job.ledger)));
+        // Routes are settled when a program is decoded, so other tables take another decoding.
+        let rerouted = match tables.filter(|_| firmware.is_some()) {
+            Some(tables) => {
+                let neff = formats::neff::open(&self.file, Keep::Program, settings)?;
+                Some(Program::load_with(neff, Some(tables.dispatch)).map_err(|fault| self.file.error(fault))?)
+            }
+            None => None,
+        };
+        let program = rerouted.as_ref().unwrap_or(program);
         let stop = Stop::parse(options, program)?;
         let mut sanitizer = options.sanitize.then(|| Sanitizer::new(program));
         let mut trace = options.trace.as_ref().map(|path| (path, Trace::new(program)));
