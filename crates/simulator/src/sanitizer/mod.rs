@@ -68,8 +68,8 @@ impl Observer for Sanitizer<'_> {
         self.values.access(access);
     }
 
-    fn dma_triggered(&mut self, id: u64, _: DmaQueue) {
-        self.races.dma_triggered(id);
+    fn dma_triggered(&mut self, id: u64, queue: DmaQueue) {
+        self.races.dma_triggered(id, queue);
     }
 
     fn update(&mut self, update: Update, value: u32) {

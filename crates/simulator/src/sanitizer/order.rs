@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-/// A sequence of events that complete in order: an engine, or the transfers that count on one semaphore.
+/// A sequence of events that complete in order: an engine, or the transfers that it puts in one queue.
 pub type Timeline = u32;
 
 /// A moment on a timeline. Ticks start at 1.

@@ -13,10 +13,10 @@ use super::footprint::Footprint;
 use super::history::{History, Touch};
 use super::order::{Clock, Epoch, Semaphore, Signal, Timeline};
 use super::{Defect, Party, Proof, Race, Region, instruction_at};
-use crate::{Access, AccessKind, Barrier, Place, Program, Space};
+use crate::{Access, AccessKind, Barrier, DmaQueue, Place, Program, Space};
 
 /// Beyond this many racing pairs of instructions, more would tell the reader nothing.
-const MOST_RACES: usize = 4096;
+const MOST_RACES: usize = 4096000;
 /// Each core has 256 semaphores, and as many events, which are treated alike.
 const COUNTERS: usize = 512;
 
@@ -53,6 +53,7 @@ type Pending = (Space, Footprint, bool);
 /// A transfer between its trigger and its completion.
 struct Triggered {
     issue: Issue,
+    queue: DmaQueue,
     clock: Clock,
     /// The read of its address list, if it is indirect.
     addresses: Vec<Pending>,
@@ -64,8 +65,8 @@ pub struct Races<'p> {
     current: Issue,
     pending: Vec<Pending>,
     triggered: FxHashMap<u64, Triggered>,
-    /// The latest epoch of the transfers that count on each semaphore of each core.
-    transfers: FxHashMap<(usize, Option<u8>), Epoch>,
+    /// The latest epoch of the transfers that each engine has put in each queue.
+    transfers: FxHashMap<(u32, DmaQueue), Epoch>,
     counters: Vec<Semaphore<Issue>>,
     /// What all parties know at the latest round of each barrier.
     barriers: FxHashMap<(Barrier, bool), (u32, Clock)>,
@@ -190,27 +191,27 @@ impl<'p> Races<'p> {
         }
     }
 
-    pub fn dma_triggered(&mut self, id: u64) {
+    pub fn dma_triggered(&mut self, id: u64, queue: DmaQueue) {
         let clock = self.engines[self.current.stream as usize].clock.clone();
         let addresses = if self.pending.is_empty() { Vec::new() } else { std::mem::take(&mut self.pending) };
-        self.triggered.insert(id, Triggered { issue: self.current, clock, addresses });
+        self.triggered.insert(id, Triggered { issue: self.current, queue, clock, addresses });
     }
 
     pub fn dma_end(&mut self, id: u64, semaphore: Option<u8>, mut increment: u32) {
-        let Some(Triggered { issue, mut clock, addresses }) = self.triggered.remove(&id) else { return };
+        let Some(Triggered { issue, queue, mut clock, addresses }) = self.triggered.remove(&id) else { return };
         if !addresses.is_empty() {
             // An indirect copy is two transfers: the first turns the addresses into descriptors for the second.
             let copies = std::mem::replace(&mut self.pending, addresses);
-            let first = self.transfer(issue, clock.clone(), semaphore, increment / 2);
+            let first = self.transfer(issue, queue, clock.clone(), semaphore, increment / 2);
             clock.learn(first, &Clock::default());
             (self.pending, increment) = (copies, increment - increment / 2);
         }
-        self.transfer(issue, clock, semaphore, increment);
+        self.transfer(issue, queue, clock, semaphore, increment);
     }
 
-    fn transfer(&mut self, issue: Issue, clock: Clock, semaphore: Option<u8>, amount: u32) -> Epoch {
+    fn transfer(&mut self, issue: Issue, queue: DmaQueue, clock: Clock, semaphore: Option<u8>, amount: u32) -> Epoch {
         let timeline = (self.engines.len() + self.transfers.len()) as Timeline;
-        let latest = self.transfers.entry((issue.place().core, semaphore)).or_insert(Epoch { timeline, tick: 0 });
+        let latest = self.transfers.entry((issue.stream, queue)).or_insert(Epoch { timeline, tick: 0 });
         latest.tick = latest.tick.saturating_add(1);
         let epoch = *latest;
         if let Some(index) = semaphore {
