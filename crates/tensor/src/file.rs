@@ -187,18 +187,18 @@ impl TensorFile {
 
     fn inflate(&self, entry: &Entry, tensor: &mut Tensor) -> io::Result<Hasher> {
         let compressed = &self.bytes()[entry.range.clone()];
-        let mut stream = flate2::bufread::DeflateDecoder::new(compressed);
+        let mut stream = sirocco::inflate::Reader::new(sirocco::Format::Deflate, compressed);
         let mut piece = vec![0; entry.header_bytes];
         stream.read_exact(&mut piece)?;
         let mut crc = checksum(&piece);
         let dtype = tensor.dtype;
         for to in tensor.data.chunks_mut(PIECE * dtype.size()) {
-            let before = stream.total_in() as usize;
+            let before = *stream.get_ref();
             piece.resize(to.len() / dtype.size() * entry.layout.dtype.size(), 0);
             stream.read_exact(&mut piece)?;
             crc.update(&piece);
             entry.layout.decode(&piece, dtype, to);
-            self.release(&compressed[before..stream.total_in() as usize]);
+            self.release(&before[..before.len() - stream.get_ref().len()]);
         }
         Ok(crc)
     }

@@ -102,6 +102,13 @@ codes! {
     }
 }
 
+impl Activation {
+    /// Whether the function reads the `imm` operand.
+    pub fn has_parameter(self) -> bool {
+        matches!(self, Self::LEAKY_RELU | Self::PARAMETRIC_RELU | Self::DERIVATIVE_LEAKY_RELU)
+    }
+}
+
 impl Reverse {
     /// Whether the operands of operation `stage` (0 or 1) are swapped.
     pub fn swaps(self, stage: u8) -> bool {

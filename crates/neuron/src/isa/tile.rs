@@ -1,7 +1,7 @@
 //! The parts of SBUF and PSUM that an instruction names, whatever its layout.
 
 use super::{
-    Activation, BiasSource, DataType, ExtendedSpec, ImmediateSource, Operands, PARTITIONS, PSUM_BASE, Pattern, SBUF_PARTITION_STEP,
+    BiasSource, DataType, ExtendedSpec, ImmediateSource, Operands, PARTITIONS, PSUM_BASE, Pattern, SBUF_PARTITION_STEP,
 };
 
 /// The distance between two PSUM partitions in the address space. It is inferred: real files start at partition 0.
@@ -139,7 +139,7 @@ impl Operands {
                     scalar(it.scale_source, it.scale.0, DataType::FP32, it.channels),
                     scalar(bias, it.bias.0, it.src_bias_types.second(), it.channels),
                     // Compilers leave a null pointer here for the functions that have no parameter.
-                    scalar(it.imm_source, it.imm.0, DataType::FP32, it.channels).filter(|_| it.function == Activation::PARAMETRIC_RELU),
+                    scalar(it.imm_source, it.imm.0, DataType::FP32, it.channels).filter(|_| it.function.has_parameter()),
                 ];
                 Tiles::new(sources, result!(it))
             }

@@ -7,6 +7,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::Deserialize;
+use sirocco::{Format, inflate};
 
 use super::{Header, NeffError};
 
@@ -101,7 +102,7 @@ impl Archive {
         let present = payload.len() as u64;
         if header.is_compressed() {
             // Zeros pad the gzip stream, so only its first member is read.
-            Self::read_tar(flate2::bufread::GzDecoder::new(payload), present * DEFLATE_RATIO, keep, limit)
+            Self::read_tar(inflate::Reader::new(Format::Gzip, payload), present * DEFLATE_RATIO, keep, limit)
         } else {
             Self::read_tar(payload, present, keep, limit)
         }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use npuscope_tensor::Dtype;
 use serde_json::{Value, json};
+use sirocco::{Format, deflate};
 use zerocopy::IntoBytes;
 
 use super::{Header, Role};
@@ -236,7 +237,7 @@ fn pack(members: &BTreeMap<String, Vec<u8>>) -> io::Result<Vec<u8>> {
         header.set_mode(0o644);
         tar.append_data(&mut header, name, data.as_slice())?;
     }
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    let mut gzip = deflate::Writer::new(Format::Gzip, deflate::Level::default(), Vec::new());
     gzip.write_all(&tar.into_inner()?)?;
     gzip.finish()
 }

@@ -26,7 +26,7 @@ impl Function {
 
     /// Whether the function uses the instruction's immediate, as the slope for negative inputs.
     pub fn has_parameter(self) -> bool {
-        matches!(self.0, Activation::LEAKY_RELU | Activation::PARAMETRIC_RELU | Activation::DERIVATIVE_LEAKY_RELU)
+        self.0.has_parameter()
     }
 }
 

@@ -20,6 +20,11 @@ const MOST_RACES: usize = 4096000;
 /// Each core has 256 semaphores, and as many events, which are treated alike.
 const COUNTERS: usize = 512;
 
+/// An instruction does not start before the one this many places ahead of it on its engine is complete.
+///
+/// Compilers make an instruction wait for its own engine's results at distances of 1 to 7, and never beyond.
+const PIPELINE_DEPTH: usize = 8;
+
 /// One execution of an instruction.
 #[derive(Clone, Copy, Debug)]
 struct Issue {
@@ -45,6 +50,8 @@ struct EngineState {
     clock: Clock,
     tick: u32,
     next_slot: usize,
+    /// The ticks of the latest instructions that touched memory, oldest first.
+    in_flight: [u32; PIPELINE_DEPTH],
 }
 
 /// An access whose epoch is not known yet.
@@ -188,6 +195,9 @@ impl<'p> Races<'p> {
             let issue = self.current;
             let clock = self.engines[issue.stream as usize].clock.clone();
             self.settle(issue, &clock, |writes| issue.epoch(writes));
+            let in_flight = &mut self.engines[issue.stream as usize].in_flight;
+            in_flight.rotate_left(1);
+            in_flight[PIPELINE_DEPTH - 1] = issue.tick;
         }
     }
 
@@ -228,15 +238,12 @@ impl<'p> Races<'p> {
         let touches = pending
             .iter()
             .map(|&(space, footprint, writes)| (space, Touch { source, footprint, writes, epoch: epoch(writes) }));
-        let mut conflicts = Vec::new();
+        let (mut conflicts, retired) = (Vec::new(), self.engines[source.stream as usize].in_flight[0]);
         for (space, touch) in touches.clone() {
-            let ordered = |timeline, earlier_writes| {
-                let is_own = timeline == touch.epoch.timeline && timeline == source.stream;
-                if is_own && pipeline_orders(source, earlier_writes, touch.writes) {
-                    u32::MAX
-                } else {
-                    clock.tick(timeline)
-                }
+            let ordered = |timeline, earlier_writes| match timeline == source.stream && timeline == touch.epoch.timeline {
+                true if pipeline_orders(source, earlier_writes, touch.writes) => u32::MAX,
+                true => clock.tick(timeline).max(retired),
+                false => clock.tick(timeline),
             };
             self.history(space).conflicts(&touch, ordered, |earlier| conflicts.push(earlier));
             conflicts.drain(..).for_each(|earlier| self.report(space, [earlier, touch], clock));
