@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use npuscope_ledger::{Ledger, Request};
 
 use crate::{
-    ChipOptions, Error, Result, Settings,
+    ChipOptions, Error, QualifyOptions, Result, Settings,
     formats::{FORMATS, config},
-    package::{Package, Reading, locate},
+    package::{Package, locate},
+    qualify,
 };
 
 /// The options of [`check`].
@@ -27,6 +28,8 @@ pub struct CheckOptions {
     pub runtime: Option<PathBuf>,
     /// Firmware whose tables route a NEFF's POOL instructions, in place of the published ones.
     pub firmware: Option<PathBuf>,
+    /// What an SDK is held to.
+    pub qualify: QualifyOptions,
     /// The NEFF features that the Neuron runtime supports.
     pub feature_mask: Option<u64>,
 }
@@ -37,8 +40,21 @@ impl CheckOptions {
         ChipOptions { sdks: self.sdks.clone(), headers: self.headers.clone(), boards: self.boards.clone(), log: None }
     }
 
+    /// The options that `request` records, for `verify`. It leaves a request with any other option unrepeated.
+    pub(crate) fn recorded_in(request: &Request, chip: Option<String>, sources: ChipOptions) -> Self {
+        Self {
+            chip,
+            sdks: sources.sdks,
+            headers: sources.headers,
+            boards: sources.boards,
+            qualify: QualifyOptions::recorded_in(request),
+            ..Self::default()
+        }
+    }
+
     fn request(&self) -> Request {
-        Request { query: self.chip.clone(), ..Request::new("check") }
+        self.qualify
+            .record(Request { query: self.chip.clone(), ..Request::new("check") })
             .option("core", self.core)
             .option("feature-mask", self.feature_mask.map(npuscope_ledger::Hex))
     }
@@ -48,7 +64,13 @@ impl CheckOptions {
 pub fn check(path: &Path, options: &CheckOptions, settings: &Settings) -> Result<Ledger> {
     let mut ledger = settings.ledger(options.request());
     let input = locate(path, settings)?;
-    let package = Package::of_input(&input, Reading::NPU_CONTENT, settings, &mut ledger);
+    let package = Package::of_input(&input, qualify::READING, settings, &mut ledger);
+    if qualify::is_sdk(&package, &options.qualify) {
+        let needs_chip = || Error::input(&input.path, "an SDK is checked for one chip; name it with --chip");
+        let query = options.chip.as_ref().ok_or_else(needs_chip)?;
+        qualify::qualify(&package, query, &options.chip_options(), &options.qualify, settings, &mut ledger)?;
+        return Ok(ledger);
+    }
     for format in FORMATS {
         let files = package.files_of(format.name());
         if !files.is_empty() {
@@ -58,6 +80,7 @@ pub fn check(path: &Path, options: &CheckOptions, settings: &Settings) -> Result
     if ledger.checks.is_empty() {
         config::check_if_named_so(&input, package.root, options, settings, &mut ledger)?;
     }
+    qualify::check_download(&package, &options.qualify, &mut ledger);
     // With a gap there may have been something to check in the part that was not read.
     if ledger.checks.is_empty() && ledger.complete {
         let what =

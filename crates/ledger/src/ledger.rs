@@ -41,6 +41,11 @@ impl Request {
         Self { command: command.into(), ..Self::default() }
     }
 
+    /// The option called `name`, if it was recorded and has this shape.
+    pub fn value<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        T::deserialize(self.options.get(name)?).ok()
+    }
+
     /// Records an option, unless it is `None` or false.
     #[must_use]
     pub fn option(mut self, name: &str, value: impl Serialize) -> Self {

@@ -7,6 +7,7 @@ mod fact;
 mod keyed;
 mod ledger;
 mod load;
+mod members;
 mod scalar;
 pub mod text;
 mod verdict;
@@ -16,5 +17,6 @@ pub use fact::{Confidence, EvidenceClass, Fact, FactId, Representation, Source, 
 pub use keyed::{Difference, compare_keyed};
 pub use ledger::{FORMAT, Ledger, Outcome, Producer, Request};
 pub use load::LoadError;
+pub use members::Members;
 pub use scalar::{Digest, Hasher, Hex};
 pub use verdict::{Check, Finding, Severity, Status};

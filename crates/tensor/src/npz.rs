@@ -25,7 +25,9 @@ pub(crate) fn entries(file: &[u8]) -> Result<Vec<Entry>, String> {
         let deflated = method == CompressionMethod::DEFLATE;
         let mut start = Vec::new();
         if deflated {
-            let read = inflate::Reader::new(Format::Deflate, member.data()).take(npy::MAX_HEADER as u64).read_to_end(&mut start);
+            let read = inflate::Reader::new(Format::Deflate, member.data())
+                .take(npy::MAX_HEADER as u64)
+                .read_to_end(&mut start);
             read.map_err(|error| format!("{path}: {error}"))?;
         } else if method != CompressionMethod::STORE {
             return Err(format!("{path}: it is compressed with {method}; save it with numpy.savez"));

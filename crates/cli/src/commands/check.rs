@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use npuscope_core::{CheckOptions, Result, Settings};
 
-use super::{Reply, chip::Sources};
+use super::{Reply, chip::Sources, gates::Gates};
 use crate::views;
 
 /// Check whether a model, library, config or SDK fits a chip
@@ -28,6 +28,8 @@ pub struct Arguments {
     /// Route a NEFF's POOL instructions by the tables in this libnrtucode, and not by the published ones
     #[arg(long, value_name = "PATH")]
     firmware: Option<PathBuf>,
+    #[command(flatten)]
+    gates: Gates,
     /// The NEFF features that the Neuron runtime supports, in hexadecimal as its error message prints them
     #[arg(long, value_name = "MASK", value_parser = mask)]
     feature_mask: Option<u64>,
@@ -41,6 +43,7 @@ impl Arguments {
     pub fn run(&self, settings: &Settings) -> Result<Reply> {
         let options = CheckOptions {
             chip: self.chip.clone(),
+            qualify: self.gates.options(),
             core: self.core,
             sdks: self.sources.sdk.clone(),
             headers: self.sources.header.clone(),

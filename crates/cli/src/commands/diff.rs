@@ -26,7 +26,7 @@ pub struct Arguments {
     /// Of Neuron firmware, only this engine: POOL, ACT, DVE, PE or SP
     #[arg(long, value_name = "NAME")]
     engine: Option<String>,
-    /// List every change, however long the lists
+    /// List every file, field and name, and give each chip's five words
     #[arg(long)]
     all: bool,
 }

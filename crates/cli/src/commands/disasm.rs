@@ -9,6 +9,7 @@ use crate::views;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   npuscope disasm model.neff
+  npuscope disasm libNNArchPerf.so --function CreateAPModel
   npuscope disasm model.neff --engine pool --source
   npuscope disasm libnrtucode.so::CAYMAN_NX_POOL_PERF_IRAM
   npuscope disasm itcm.bin --base 0x2000")]
@@ -27,6 +28,9 @@ pub struct Arguments {
     /// Route a NEFF's POOL instructions by the tables in this libnrtucode, and not by the published ones
     #[arg(long, value_name = "PATH")]
     firmware: Option<PathBuf>,
+    /// Only this function of an x86-64, AArch64 or Arm library, with the constants that it uses
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["engine", "subgraph", "source", "firmware", "base", "rule"])]
+    function: Option<String>,
     /// The address at which a flat Xtensa image loads [default: 0]
     #[arg(long, value_name = "ADDRESS", value_parser = address)]
     base: Option<u32>,
@@ -42,10 +46,12 @@ impl Arguments {
             subgraph: self.subgraph.clone(),
             source: self.source,
             firmware: self.firmware.clone(),
+            function: self.function.clone(),
             base: self.base,
             rule: self.rule,
         };
-        Ok(Reply::new(npuscope_core::disasm(&self.path, &options, settings)?, views::disasm::page))
+        let view = if self.function.is_some() { views::function::page } else { views::disasm::page };
+        Ok(Reply::new(npuscope_core::disasm(&self.path, &options, settings)?, view))
     }
 }
 

@@ -6,11 +6,13 @@ mod config;
 mod diff;
 mod disasm;
 mod extract;
+mod gates;
 mod manual;
 mod q7;
 mod run;
 mod scan;
 mod show;
+mod verify;
 
 use npuscope_core::{Ledger, Result, Settings};
 
@@ -22,6 +24,7 @@ pub enum Command {
     Show(show::Arguments),
     Extract(extract::Arguments),
     Diff(diff::Arguments),
+    Verify(verify::Arguments),
     Chip(chip::Arguments),
     Config(config::Arguments),
     Check(check::Arguments),
@@ -44,6 +47,7 @@ impl Command {
             Self::Diff(arguments) => arguments.run(settings),
             Self::Chip(arguments) => arguments.run(settings),
             Self::Config(arguments) => arguments.run(settings),
+            Self::Verify(arguments) => arguments.run(settings),
             Self::Check(arguments) => arguments.run(settings),
             Self::Disasm(arguments) => arguments.run(settings),
             Self::Q7(arguments) => arguments.run(settings),

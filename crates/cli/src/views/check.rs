@@ -10,6 +10,10 @@ use crate::page::{Page, Tone};
 
 pub fn page(ledger: &Ledger) -> Page {
     let mut page = Page::default();
+    if let Some(letter) = ledger.value::<String>(npuscope_core::qualify::VENDOR_REQUEST) {
+        page.verbatim(letter);
+        return page;
+    }
     let required = |status| ledger.checks.iter().filter(|check| check.required && check.status == status).count();
     let verdict = match ledger.outcome() {
         Outcome::Passed => "passes the known checks".into(),

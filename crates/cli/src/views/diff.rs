@@ -12,7 +12,7 @@ use npuscope_core::{
     },
 };
 
-use crate::page::{Page, Tone, listed, row};
+use crate::page::{Page, Text, Tone, listed, row};
 
 /// Without `--all`, a list of files or messages stops here.
 const MOST_LINES: usize = 12;
@@ -45,7 +45,7 @@ struct View<'a> {
 
 impl<'a> View<'a> {
     fn verdict(&mut self, files: &[FileChange]) {
-        let name = |side| self.ledger.request.options.get(side).and_then(|name| name.as_str()).unwrap_or_default();
+        let name = |side| self.ledger.request.value::<String>(side).unwrap_or_default();
         let kinds = [
             (Change::Changed, "changed"),
             (Change::Added, "added"),
@@ -89,10 +89,11 @@ impl<'a> View<'a> {
     }
 
     fn table(&mut self, fact: &Fact, diff: &TableDiff) {
+        let label = if self.all { |chip: Identity| format!("({chip})") } else { chip_label };
         self.page.heading(format!("Chip table: {}", diff.summary()));
         let mut rows = vec![row![Tone::Faint.on("in"), self.holders(fact)]];
         rows.extend(diff.layouts_part.iter().map(|parting| row![Tone::Faint.on("layout"), parting]));
-        let chips = |chips: &[Identity]| chips.iter().map(|chip| chip_label(*chip)).collect::<Vec<_>>();
+        let chips = |chips: &[Identity]| chips.iter().map(|chip| label(*chip)).collect::<Vec<_>>();
         rows.extend(listed(Tone::Faint.on("added"), chips(&diff.added)));
         rows.extend(listed(Tone::Faint.on("removed"), chips(&diff.removed)));
         for (label, fields) in [("new fields", &diff.fields_added), ("lost fields", &diff.fields_removed)] {
@@ -102,15 +103,21 @@ impl<'a> View<'a> {
 
         let mut by_field = BTreeMap::<_, Vec<_>>::new();
         for change in &diff.changes {
-            by_field.entry((change.field.as_str(), change.old, change.new)).or_default().push(chip_label(change.chip));
+            by_field.entry((change.field.as_str(), change.old, change.new)).or_default().push(label(change.chip));
         }
         if !by_field.is_empty() {
             self.page.heading("Changed values");
         }
-        let rows = by_field
-            .into_iter()
-            .flat_map(|((field, old, new), chips)| listed(format!("{field} {old} -> {new}").into(), chips));
-        self.page.table(&[], rows);
+        for ((field, old, new), chips) in by_field {
+            let (change, rows) = (format!("{field} {old} -> {new}:"), listed(Text::default(), chips));
+            match &rows[..] {
+                [only] => self.page.line(format!("{change} {}", only[1].text)),
+                _ => {
+                    self.page.line(change);
+                    self.page.table(&[], rows);
+                }
+            }
+        }
     }
 
     fn catalog(&mut self, fact: &Fact, diff: &CatalogDiff) {
@@ -170,9 +177,11 @@ impl<'a> View<'a> {
             if group.is_empty() {
                 continue;
             }
-            // Where the list is cut, the files of a nested package matter more than those around it.
-            let depth = |file: &FileChange| file.new.or(file.old).map(|id| self.path(id).matches("::").count());
-            group.sort_by_key(|file| std::cmp::Reverse(depth(file)));
+            // Where the list is cut, a nested package matters more than what is around it, and its libraries most.
+            group.sort_by_cached_key(|file| {
+                let path = file.new.or(file.old).map(|id| self.path(id)).unwrap_or_default();
+                (std::cmp::Reverse(path.matches("::").count()), !path.contains(".so"), path)
+            });
             self.page.heading(format!("{heading}: {}", text::count(group.len(), "file")));
             let most = if self.all { usize::MAX } else { MOST_LINES };
             for file in group.iter().take(most) {

@@ -11,6 +11,7 @@ pub mod extract;
 mod firmware;
 mod firmware_diff;
 mod firmware_image;
+pub mod function;
 mod nbg;
 mod neff;
 pub mod op_types;
@@ -19,6 +20,7 @@ mod q7_files;
 pub mod run;
 pub mod scan;
 pub mod show;
+pub mod verify;
 mod xtensa;
 
 use std::collections::BTreeMap;
@@ -34,6 +36,7 @@ use crate::page::Page;
 /// Every view is offered every artifact that has facts, and passes over those that are not its own.
 const FORMAT_VIEWS: &[&dyn FormatView] = &[
     &chip_table::ChipTables,
+    &function::CodeEvidence,
     &config::Configs,
     &neff::Neffs,
     &q7_files::Q7Files,

@@ -122,12 +122,23 @@ impl Chips {
 
     /// Looks `query` up. If it names a file, that file joins the ledger; nothing else is added.
     pub fn profile(&self, query: &str, settings: &Settings, ledger: &mut Ledger) -> Result<Profile> {
-        let mut read = if names_a_file(query) {
-            let file = File::open(query.as_ref(), "chip-query", settings, ledger)?;
+        Ok(self.profile_and_file(query, settings, ledger)?.0)
+    }
+
+    /// The same, with the file that `query` names.
+    pub fn profile_and_file(
+        &self,
+        query: &str,
+        settings: &Settings,
+        ledger: &mut Ledger,
+    ) -> Result<(Profile, Option<File>)> {
+        let file =
+            names_a_file(query).then(|| File::open(query.as_ref(), "chip-query", settings, ledger)).transpose()?;
+        let mut read = if let Some(file) = &file {
             // A request holds no host path.
             ledger.request.query = ledger.request.query.take().map(|_| file.path.clone());
             ledger.request.options.insert("query-is-file".into(), true.into());
-            self.read_file(&file)?
+            self.read_file(file)?
         } else {
             Query::of_text(query, self.knowledge()).map_err(|error| match error {
                 QueryError::Unknown { .. } => Error::usage(error),
@@ -141,7 +152,7 @@ impl Chips {
             let observed = Observation::read(&text::decode(&log.bytes), log.subject().whole(), self.knowledge());
             read.observation = Some(observed.map_err(|error| log.error(error))?.0);
         }
-        Ok(Profile::of(read, self.knowledge()))
+        Ok((Profile::of(read, self.knowledge()), file))
     }
 
     fn read_file(&self, file: &File) -> Result<Query> {
@@ -165,7 +176,7 @@ impl Chips {
 }
 
 /// A folder is never a query, so one that is called like a board does not hide the board.
-fn names_a_file(query: &str) -> bool {
+pub(crate) fn names_a_file(query: &str) -> bool {
     let outermost = Path::new(query.split(PATH_SEPARATOR).next().unwrap_or(query));
     query == "-" || (outermost.exists() && !Path::new(query).is_dir())
 }

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
-use npuscope_ledger::{ArtifactId, Fact, Finding, Ledger, Source};
+use npuscope_ledger::{ArtifactId, EvidenceClass, Fact, Finding, Ledger, Source};
 use npuscope_vivante::chip::{
     Catalog, CatalogFact, ChipTable, Contents, Identity, Reference, TableFact,
     code::LookupFact,
     diff::{CatalogDiff, NameChange, TableDiff},
 };
-use serde::Serialize;
 
 use super::{Change, FileChange};
 use crate::package::File;
@@ -57,13 +56,17 @@ pub(super) fn compare(
     for group in tables {
         let diff = TableDiff::between(&group.old, &group.new, |table| Reference::built_in().layout(table));
         if !diff.is_empty() {
-            report(&group, TableDiff::NAME, &diff, table_findings(&diff), &mut compared, ledger);
+            let class =
+                if diff.layouts_part.is_some() { EvidenceClass::Inferred } else { EvidenceClass::StaticVerified };
+            let fact = |source| Fact::new(TableDiff::NAME, &diff, class, source).note(TableDiff::CAVEAT);
+            report(&group, TableDiff::NAME, fact, table_findings(&diff), &mut compared, ledger);
         }
     }
     for group in catalogs {
         let diff = CatalogDiff::between(&group.old, &group.new);
         if !diff.changes.is_empty() {
-            report(&group, CatalogDiff::NAME, &diff, catalog_findings(&diff), &mut compared, ledger);
+            let fact = |source| Fact::read(CatalogDiff::NAME, &diff, source);
+            report(&group, CatalogDiff::NAME, fact, catalog_findings(&diff), &mut compared, ledger);
         }
     }
     compared
@@ -108,12 +111,12 @@ fn group<T: Clone>(
 fn report<T>(
     group: &Group<T>,
     name: &str,
-    value: impl Serialize,
+    fact: impl Fn(Source) -> Fact,
     findings: Vec<Finding>,
     compared: &mut HashMap<ArtifactId, bool>,
     ledger: &mut Ledger,
 ) {
-    let fact = Fact::read(name, value, group.sources[0].clone());
+    let fact = fact(group.sources[0].clone());
     ledger.add_fact(group.sources.iter().cloned().fold(fact, Fact::also_from));
     let first = group.files[0];
     let same = format!("{}; the details are those of {}", findings[0].message, ledger.artifact(first).path);

@@ -24,8 +24,8 @@ pub(super) fn compare<'a>(old: impl Iterator<Item = &'a Fact>, new: impl Iterato
     let mut findings = Vec::new();
     for difference in compare_keyed(old.map(keyed), new.map(keyed)) {
         let (code, message) = match difference {
-            Difference::Added(label, fact) => ("diff.fact", format!("{label} added: {}", brief(fact.value()))),
-            Difference::Removed(label, fact) => ("diff.fact", format!("{label} removed: {}", brief(fact.value()))),
+            Difference::Added(label, fact) => ("diff.fact", format!("{label}: added, {}", brief(fact.value()))),
+            Difference::Removed(label, fact) => ("diff.fact", format!("{label}: removed, {}", brief(fact.value()))),
             Difference::Kept(label, old, new) => match changed(old, new) {
                 Some(how) if old.name() == VersionFact::NAME => ("diff.version", format!("version string {how}")),
                 Some(how) => ("diff.fact", format!("{label}: {how}")),
@@ -49,8 +49,7 @@ fn changed(old: &Fact, new: &Fact) -> Option<String> {
     {
         return (old.version != new.version).then(|| format!("{} -> {}", old.version, new.version));
     }
-    let mut differences = Vec::new();
-    describe("", old.value(), new.value(), &mut differences);
+    let mut differences = differences(old.value(), new.value(), &PLACES);
     // A ledger holds a table's digest but not its rows.
     let digest = |fact: &Fact| match fact.sources().first() {
         Some(Source::Bytes { sha256, .. }) => Some(*sha256),
@@ -62,30 +61,31 @@ fn changed(old: &Fact, new: &Fact) -> Option<String> {
     (!differences.is_empty()).then(|| differences.join(", "))
 }
 
-/// Lists how two values differ, field by field and item by item.
-pub(crate) fn describe(place: &str, old: &Value, new: &Value, differences: &mut Vec<String>) {
-    let dot = if place.is_empty() { "" } else { "." };
+/// How two values differ, field by field and item by item, but for the fields that are `ignored`.
+pub(crate) fn differences(old: &Value, new: &Value, ignored: &[&str]) -> Vec<String> {
+    let within =
+        |place: String, old, new| differences(old, new, ignored).into_iter().map(move |how| format!("{place} {how}"));
     match (old, new) {
-        _ if old == new => {}
+        _ if old == new => Vec::new(),
         (Value::Object(old), Value::Object(new)) => {
-            for field in old.keys().chain(new.keys().filter(|field| !old.contains_key(*field))) {
-                if !PLACES.contains(&field.as_str()) {
-                    let [old, new] = [old, new].map(|fields| fields.get(field).unwrap_or(&Value::Null));
-                    describe(&format!("{place}{dot}{field}"), old, new, differences);
-                }
-            }
+            let fields = old.keys().chain(new.keys().filter(|field| !old.contains_key(*field)));
+            let compared = fields.filter(|field| !ignored.contains(&field.as_str())).flat_map(|field| {
+                within(field.clone(), old.get(field).unwrap_or(&Value::Null), new.get(field).unwrap_or(&Value::Null))
+            });
+            compared.collect()
         }
-        (Value::Array(old), Value::Array(new)) if old.len() == new.len() && old.iter().all(Value::is_object) => {
-            for (index, (old, new)) in old.iter().zip(new).enumerate() {
-                describe(&format!("{place}[{index}]"), old, new, differences);
-            }
-        }
-        _ => differences.push(format!("{place} {} -> {}", brief(old), brief(new)).trim_start().into()),
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() && old.iter().all(Value::is_object) => old
+            .iter()
+            .zip(new)
+            .enumerate()
+            .flat_map(|(index, (old, new))| within(format!("[{index}]"), old, new))
+            .collect(),
+        _ => vec![format!("{} -> {}", brief(old), brief(new))],
     }
 }
 
 /// A value on one line.
-pub(crate) fn brief(value: &Value) -> String {
+fn brief(value: &Value) -> String {
     let text = match value {
         Value::Null => "unknown".into(),
         Value::String(text) => text.clone(),

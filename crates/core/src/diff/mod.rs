@@ -1,7 +1,7 @@
 //! `diff`: what changed between two packages, files or saved ledgers, in the subject's own terms.
 
 mod chips;
-mod facts;
+pub(crate) mod facts;
 mod firmware;
 mod pairing;
 
@@ -147,7 +147,7 @@ fn explain(
     ledger: &Ledger,
 ) -> Vec<Finding> {
     let mut facts_about = HashMap::<_, Vec<_>>::new();
-    for fact in ledger.facts().iter().filter(|fact| !facts::is_loose(fact)) {
+    for fact in ledger.facts().iter().filter(|fact| !facts::is_loose(fact) && !fact.name().starts_with("diff.")) {
         facts_about.entry(fact.subject()).or_default().push(fact);
     }
     let mut findings = Vec::new();

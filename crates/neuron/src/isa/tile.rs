@@ -139,7 +139,8 @@ impl Operands {
                     scalar(it.scale_source, it.scale.0, DataType::FP32, it.channels),
                     scalar(bias, it.bias.0, it.src_bias_types.second(), it.channels),
                     // Compilers leave a null pointer here for the functions that have no parameter.
-                    scalar(it.imm_source, it.imm.0, DataType::FP32, it.channels).filter(|_| it.function.has_parameter()),
+                    scalar(it.imm_source, it.imm.0, DataType::FP32, it.channels)
+                        .filter(|_| it.function.has_parameter()),
                 ];
                 Tiles::new(sources, result!(it))
             }

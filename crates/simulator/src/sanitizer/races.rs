@@ -240,7 +240,8 @@ impl<'p> Races<'p> {
             .map(|&(space, footprint, writes)| (space, Touch { source, footprint, writes, epoch: epoch(writes) }));
         let (mut conflicts, retired) = (Vec::new(), self.engines[source.stream as usize].in_flight[0]);
         for (space, touch) in touches.clone() {
-            let ordered = |timeline, earlier_writes| match timeline == source.stream && timeline == touch.epoch.timeline {
+            let ordered = |timeline, earlier_writes| match timeline == source.stream && timeline == touch.epoch.timeline
+            {
                 true if pipeline_orders(source, earlier_writes, touch.writes) => u32::MAX,
                 true => clock.tick(timeline).max(retired),
                 false => clock.tick(timeline),

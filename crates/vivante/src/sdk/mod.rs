@@ -1,5 +1,8 @@
 //! A vendor SDK as one value, assembled from all the libraries of a package.
 
+pub mod gates;
+pub mod inventory;
+
 use std::sync::OnceLock;
 
 use npuscope_binary::elf::{Elf, abi};

@@ -85,6 +85,10 @@ impl TableDiff {
     /// The fact's name.
     pub const NAME: &str = "diff.chip_table";
 
+    /// What is read from the bytes, and what is not.
+    pub const CAVEAT: &str = "Chips and values are read from the tables. Field names come from public headers, and \
+                              where the layouts part, unnamed fields are paired by their order and their values.";
+
     /// Compares two tables. Name pointers and padding are ignored. `name` is called only if a shared chip differs.
     pub fn between(old: &ChipTable, new: &ChipTable, name: impl Fn(&ChipTable) -> Layout) -> Self {
         let size = |table: &ChipTable| TableSize { rows: table.len(), stride: table.stride() };

@@ -1,6 +1,6 @@
 //! Whether an SDK knows the chip, and whether it would really model it.
 
-use npuscope_ledger::{Check, Status};
+use npuscope_ledger::{Check, Fact, Status};
 
 use super::{Hit, Knowledge, Profile, Word};
 use crate::{
@@ -16,6 +16,16 @@ const DEFAULT_CHIP: u32 = 0x1000_0020;
 const RELEASE_FLAG: &str = "VIP_HW_FINAL_RELEASE";
 
 impl Profile {
+    /// Whether it is the chip that the simulator falls back to.
+    pub(crate) fn is_default_chip(&self) -> bool {
+        self.identity[Word::Customer] == Some(DEFAULT_CHIP)
+    }
+
+    /// The flag that the verdict on substitution rests on.
+    pub(crate) fn release_flag(&self) -> Fact {
+        self.feature_fact(RELEASE_FLAG)
+    }
+
     pub(super) fn judge_tables(&mut self, knowledge: Knowledge) {
         if knowledge.sdks.is_empty() && self.rows.is_empty() {
             let summary = format!("the built-in tables have no row for {}", self.query.identity);
@@ -73,7 +83,7 @@ impl Profile {
 
     fn judge_substitution(&mut self, sdk: &Sdk, hit: Hit, knowledge: Knowledge) {
         let is_simulator = matches!(hit.origin, Origin::Sdk(table) if table.is_simulator);
-        if !is_simulator || self.identity[Word::Customer] == Some(DEFAULT_CHIP) {
+        if !is_simulator || self.is_default_chip() {
             return;
         }
         let (status, summary) = match hit.value(knowledge.reference, RELEASE_FLAG) {
