@@ -28,11 +28,19 @@ def as_ghidra_spells_it(text: str) -> tuple[str, list[str]]:
         return mnemonic, operands[::-1]
     if mnemonic == "movi.n":
         return mnemonic, [operands[0], str(int(operands[1]) & 0xFF)]
+    if mnemonic == "rotw":
+        return mnemonic, [str(int(operands[0]) & 0xF)]
     if mnemonic == "or" and operands[1] == operands[2]:
         return "mov", operands[:2]
     if (mnemonic, operands) == ("jx", ["a0"]):
         return "ret", []
     return mnemonic, operands
+
+
+def is_known_slip(ours: str, theirs: str) -> bool:
+    """Ghidra has 0x1000 for the constant 0x10000, licw on top of rems, and the MMU's name for the MPU's register."""
+    is_unsigned_bound = ours.startswith(("bltui", "bgeui")) and agrees(ours.replace(" 0x10000,", " 0x1000,"), theirs)
+    return is_unsigned_bound or (ours[:4], theirs[:4]) == ("rems", "licw") or (".mpuenb" in ours and "RASID" in theirs)
 
 
 def agrees(ours: str, theirs: str) -> bool:
@@ -66,9 +74,11 @@ def main(path: str) -> None:
         if ours.split()[0] in NX_ONLY:
             counts[ours.split()[0]] += 1
         elif ours == ".unknown":
-            counts[f"unknown to us: {decoded.mnem}"] += 1
+            counts["unknown to us"] += 1
         elif agrees(ours, theirs):
             counts["agree"] += 1
+        elif is_known_slip(ours, theirs):
+            counts["slips of Ghidra's"] += 1
         else:
             differ.append(f"{line['bytes']}: {ours} / {theirs}")
     print(json.dumps({**counts, "differ": sorted(set(differ))[:20]}))
