@@ -43,6 +43,9 @@ fn verdict(diff: &CoreDiff) -> Vec<Vec<Text>> {
         Verdict::Identical => (Tone::Good.on("identical"), "every image has the same bytes"),
         Verdict::Rebuilt => (Tone::Plain.on("rebuilt"), "other bytes, and no change that can be read"),
         Verdict::Changed => (Tone::Strong.on("changed"), ""),
+        Verdict::Incomplete => {
+            (Tone::Doubtful.on("incomplete"), "no change in the images that could be carved and named")
+        }
         Verdict::Added => (Tone::Strong.on("added"), "only the new side has it"),
         Verdict::Removed => (Tone::Strong.on("removed"), "only the old side has it"),
     };

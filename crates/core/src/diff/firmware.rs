@@ -7,7 +7,7 @@ use npuscope_neuron::{
     Engine,
     firmware::{
         Container, Core, ImageName,
-        diff::{self, CoreDiff},
+        diff::{self, CoreDiff, Verdict},
     },
 };
 
@@ -131,6 +131,7 @@ fn report(
     for pair in generations {
         for diff in diff::compare(*pair, [0, 1].map(|side| cores[side].remove(pair[side]).unwrap_or_default())) {
             ledger.findings.extend(diff.findings().into_iter().map(|finding: Finding| finding.about(sides[1].0.id)));
+            ledger.complete &= diff.verdict != Verdict::Incomplete;
             ledger.add_fact(Fact::read(CoreDiff::NAME, diff, new.clone()).also_from(old.clone()));
         }
     }

@@ -14,6 +14,8 @@ pub struct Core<'c, 'a> {
     pub name: &'c str,
     /// Its engine, such as `POOL`.
     pub engine: &'c str,
+    /// Whether its container lost no image to damage or for want of a name. If one did, it may be this core's.
+    pub is_whole: bool,
     images: &'c [Image<'a>],
 }
 
@@ -36,9 +38,11 @@ impl<'a> Container<'a> {
         fn owner<'c>(image: &'c Image) -> Option<(&'c str, &'c str)> {
             image.name.as_ref().map(|name| (name.generation.as_str(), name.core.as_str()))
         }
-        self.images.chunk_by(|a, b| owner(a) == owner(b)).filter_map(|images| {
+        let is_whole =
+            self.damage.is_empty() && self.images.iter().all(|image| image.name.is_some() || image.bytes.is_empty());
+        self.images.chunk_by(|a, b| owner(a) == owner(b)).filter_map(move |images| {
             let name = images[0].name.as_ref()?;
-            Some(Core { generation: &name.generation, name: &name.core, engine: name.engine(), images })
+            Some(Core { generation: &name.generation, name: &name.core, engine: name.engine(), is_whole, images })
         })
     }
 

@@ -48,7 +48,7 @@ impl Dispatch {
             .iter()
             .max_by_key(|switch| (switch.spans_control_opcodes(), switch.targets.len()))
             .map(|switch| switch.base);
-        switches.retain(|switch| Some(switch.base) == widest);
+        switches.retain(|switch| Some(switch.base) == widest || switch.spans_control_opcodes());
         switches
     }
 

@@ -4,28 +4,18 @@ use std::{collections::BTreeMap, ops::Range};
 
 use memchr::memmem;
 use npuscope_binary::elf::Elf;
-use zerocopy::{
-    FromBytes, Immutable, KnownLayout,
-    little_endian::{I32, U32},
-};
 
-/// `lea rax, [rip + distance]`
+/// `lea rax, [rip + distance]`, up to the distance.
 const LOAD_ADDRESS: [u8; 3] = [0x48, 0x8d, 0x05];
-/// `mov [rdi], rax`, and the start of `mov qword [rsi], size`.
-const STORE_BOTH: [u8; 6] = [0x48, 0x89, 0x07, 0x48, 0xc7, 0x06];
+/// `mov [rdi], rax`
+const STORE_ADDRESS: [u8; 3] = [0x48, 0x89, 0x07];
+/// `mov qword [rsi], size`, up to the size.
+const STORE_SIZE: [u8; 3] = [0x48, 0xc7, 0x06];
 const RETURN: u8 = 0xc3;
 /// Opens every function of a library built with control-flow protection.
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
-
-#[derive(FromBytes, Immutable, KnownLayout)]
-#[repr(C)]
-struct Body {
-    load_address: [u8; 3],
-    distance: I32,
-    store_both: [u8; 6],
-    size: U32,
-    ret: u8,
-}
+/// Where the store of the size starts in a getter: after the address's in AWS's, though a compiler may swap the two.
+const SIZE_STORED_AT: [usize; 2] = [10, 7];
 
 /// What a getter returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,21 +52,43 @@ pub(super) fn code_segments<'a>(elf: &Elf<'a>) -> impl Iterator<Item = (u64, &'a
     })
 }
 
+/// What the function at `address` returns, if `code` is a getter's.
+fn read(code: &[u8], address: u64) -> Option<Blob> {
+    let (distance, rest) = code.strip_prefix(&LOAD_ADDRESS)?.split_first_chunk()?;
+    let after_load = address.wrapping_add((code.len() - rest.len()) as u64);
+    let stored_first = rest.strip_prefix(&STORE_ADDRESS);
+    let (size, rest) = stored_first.unwrap_or(rest).strip_prefix(&STORE_SIZE)?.split_first_chunk()?;
+    let rest = if stored_first.is_some() { rest } else { rest.strip_prefix(&STORE_ADDRESS)? };
+    let address = after_load.wrapping_add_signed(i32::from_le_bytes(*distance).into());
+    rest.starts_with(&[RETURN]).then_some(Blob { address, size: u32::from_le_bytes(*size) })
+}
+
 /// Every function with a getter's body, by its address.
 pub(super) fn find(elf: &Elf) -> BTreeMap<u64, Blob> {
-    let stores_at = std::mem::offset_of!(Body, store_both);
     let mut getters = BTreeMap::new();
     for (address, code) in code_segments(elf) {
-        for start in memmem::find_iter(code, &STORE_BOTH).filter_map(|found| found.checked_sub(stores_at)) {
-            let Ok((body, _)) = Body::ref_from_prefix(&code[start..]) else { continue };
-            if body.load_address == LOAD_ADDRESS && body.ret == RETURN {
-                let after_load = address.wrapping_add((start + stores_at) as u64);
-                let blob =
-                    Blob { address: after_load.wrapping_add_signed(body.distance.get().into()), size: body.size.get() };
-                let prologue = if code[..start].ends_with(&ENDBR64) { ENDBR64.len() } else { 0 };
-                getters.insert(address.wrapping_add((start - prologue) as u64), blob);
-            }
+        let starts =
+            memmem::find_iter(code, &STORE_SIZE).flat_map(|store| SIZE_STORED_AT.map(|at| store.checked_sub(at)));
+        for start in starts.flatten() {
+            let Some(blob) = read(&code[start..], address.wrapping_add(start as u64)) else { continue };
+            let prologue = if code[..start].ends_with(&ENDBR64) { ENDBR64.len() } else { 0 };
+            getters.insert(address.wrapping_add((start - prologue) as u64), blob);
         }
     }
     getters
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_published_getter_reads_with_its_stores_in_either_order() {
+        let (load, size) = ([0x48, 0x8d, 0x05, 0x79, 0xdd, 0x7f, 0xff], [0x48, 0xc7, 0x06, 0x20, 0xc8, 0x01, 0x00]);
+        let address = [0x48, 0x89, 0x07];
+        for code in [[&load[..], &address, &size, &[0xc3]].concat(), [&load[..], &size, &address, &[0xc3]].concat()] {
+            assert_eq!(read(&code, 0x9b_36a0), Some(Blob { address: 0x1b_1420, size: 0x1_c820 }));
+            assert_eq!(read(&code[..17], 0x9b_36a0), None);
+        }
+    }
 }

@@ -97,8 +97,7 @@ pub(super) fn image_list(host: &Host) -> Option<ImageList> {
     let clues: Vec<_> =
         table.iter().take(Slot::all().count()).map(|(address, entry)| (*address, clues(entry))).collect();
     let fit = |start| clues.iter().map(|(address, clues)| clues.fit(Slot::at(start, *address))).sum();
-    let (start, naming) =
-        choose_start(host, *table.keys().next()?, host.hints("image_list", "nrtucode_get_memory_image"), fit)?;
+    let (start, naming) = choose_start(host, &table, host.hints("image_list", "nrtucode_get_memory_image"), fit)?;
 
     let mut images = Vec::new();
     for (address, (_, all)) in &table {
@@ -130,7 +129,7 @@ pub(super) fn profiler_list(host: &Host, pairs: Vec<(u64, [u64; 2])>, images: &[
     };
     let fit = |start| table.keys().map(|address| fit_of(Slot::at(start, *address))).sum();
     let hints = host.hints("hwdecode_table_list", "nrtucode_get_hwdecode_table");
-    let (start, naming) = choose_start(host, *table.keys().next()?, hints, fit)?;
+    let (start, naming) = choose_start(host, &table, hints, fit)?;
 
     let slots = table.iter().filter_map(|(address, getters)| Some((Slot::at(start, *address)?, *getters)));
     let named = slots.flat_map(|(slot, getters)| {
@@ -143,8 +142,9 @@ pub(super) fn profiler_list(host: &Host, pairs: Vec<(u64, [u64; 2])>, images: &[
     Some(named.collect())
 }
 
+/// A slot with no descriptors may still point to where they would be.
 fn is_empty_entry(host: &Host, address: u64) -> bool {
-    host.words(address, 2) == Some(&[0, 0])
+    matches!(host.words(address, 2), Some(&[0, pointer]) if pointer == 0 || host.words(pointer, 0).is_some())
 }
 
 /// Groups entries into tables: those with nothing but empty entries between them belong together.
@@ -165,14 +165,23 @@ fn runs<T>(host: &Host, entries: impl Iterator<Item = (u64, T)>) -> Vec<BTreeMap
     runs
 }
 
-/// The start of the table whose first filled entry is at `first`.
+/// The start of the table whose filled entries are `table`.
 ///
-/// The code that reads the table is believed first, then how well the slots `fit` their content, then any reference.
-fn choose_start(host: &Host, first: u64, hints: Vec<u64>, fit: impl Fn(u64) -> i64) -> Option<(u64, Naming)> {
-    let earlier = (1..Slot::all().count() as u64).map_while(|slots| first.checked_sub(slots * ENTRY));
+/// The code that reads it is believed first, then how well the slots `fit` their content, then whether there is room
+/// for every slot, and last any reference.
+fn choose_start<T>(
+    host: &Host,
+    table: &BTreeMap<u64, T>,
+    hints: Vec<u64>,
+    fit: impl Fn(u64) -> i64,
+) -> Option<(u64, Naming)> {
+    let (first, slots) = (*table.keys().next()?, Slot::all().count() as u64);
+    let earlier = (1..slots).map_while(|slot| first.checked_sub(slot * ENTRY));
     let starts = std::iter::once(first).chain(earlier.take_while(|address| is_empty_entry(host, *address)));
-    let mut weighed: Vec<_> =
-        starts.map(|start| ((hints.contains(&start), fit(start), host.is_referenced(start)), start)).collect();
+    let is_entry = |address: u64| table.contains_key(&address) || is_empty_entry(host, address);
+    let has_room = |start: u64| (0..slots).all(|slot| is_entry(start.wrapping_add(slot * ENTRY)));
+    let weight = |start| (hints.contains(&start), fit(start), has_room(start), host.is_referenced(start));
+    let mut weighed: Vec<_> = starts.map(|start| (weight(start), start)).collect();
     weighed.sort();
     let (weight, start) = weighed.pop()?;
     let is_tied = weighed.last().is_some_and(|(other, _)| *other == weight);

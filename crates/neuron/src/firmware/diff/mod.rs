@@ -86,6 +86,7 @@ fn distance(old: u64, new: u64) -> String {
 
 /// Compares the cores of one generation with those of another, or of the same one in another release.
 pub fn compare<'c, 'a>(generations: [&str; 2], cores: [Vec<Core<'c, 'a>>; 2]) -> Vec<CoreDiff> {
+    let is_whole = cores.iter().flatten().all(|core| core.is_whole);
     let [old, new] = cores.map(|cores| cores.into_iter().map(|core| (core.name, core)));
     let compare = |difference| {
         let (core, verdict, comparisons): (&str, _, _) = match difference {
@@ -98,6 +99,8 @@ pub fn compare<'c, 'a>(generations: [&str; 2], cores: [Vec<Core<'c, 'a>>; 2]) ->
                 (name, if has_changed { Verdict::Changed } else { Verdict::Rebuilt }, comparisons)
             }
         };
+        let is_unproven = !is_whole && matches!(verdict, Verdict::Identical | Verdict::Rebuilt);
+        let verdict = if is_unproven { Verdict::Incomplete } else { verdict };
         CoreDiff { core: core.into(), old: generations[0].into(), new: generations[1].into(), verdict, comparisons }
     };
     compare_keyed(old, new).into_par_iter().map(compare).collect()

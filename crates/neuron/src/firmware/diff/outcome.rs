@@ -150,6 +150,8 @@ pub enum Verdict {
     Rebuilt,
     /// Something that can be read has changed.
     Changed,
+    /// No change was found, but a container has images that could not be carved or named.
+    Incomplete,
     /// Only the new side has the core.
     Added,
     /// Only the old side has it.
