@@ -1,5 +1,7 @@
 //! The simulator's catalog, `vsimConfigs`: the names that `VSIMULATOR_CONFIG` accepts.
 
+use std::collections::HashSet;
+
 use zerocopy::{FromBytes, Immutable, KnownLayout, Unaligned, little_endian::U32};
 
 use super::{Identity, PartialIdentity};
@@ -46,6 +48,8 @@ pub struct CatalogEntry {
     pub name: String,
     /// The chip.
     pub identity: Identity,
+    /// Whether an earlier record has the same name, so that this one cannot be selected.
+    pub is_hidden: bool,
 }
 
 impl CatalogEntry {
@@ -73,12 +77,14 @@ pub struct Catalog {
 impl Catalog {
     /// The records at the start of `bytes`.
     pub fn new(bytes: &[u8]) -> Self {
+        let mut names = HashSet::new();
         let entry = |index| {
             let record = Record::at(bytes, index * Record::SIZE)?;
             Some(CatalogEntry {
                 index,
                 name: String::from_utf8_lossy(record.name()).into(),
                 identity: record.identity(),
+                is_hidden: !names.insert(record.name()),
             })
         };
         Self { entries: (0..).map_while(entry).collect() }
@@ -91,7 +97,6 @@ impl Catalog {
 
     /// The records that select a chip in the revision family of `chip`, less those that an earlier namesake hides.
     pub fn names_of(&self, chip: PartialIdentity) -> impl Iterator<Item = &CatalogEntry> {
-        let is_reachable = |entry: &&CatalogEntry| self.lookup(&entry.name) == Some(entry);
-        self.entries.iter().filter(move |entry| chip.fits_family_of(entry.identity)).filter(is_reachable)
+        self.entries.iter().filter(move |entry| !entry.is_hidden && chip.fits_family_of(entry.identity))
     }
 }

@@ -10,6 +10,9 @@ use npuscope_ledger::{ArtifactId, Digest, Source};
 
 use crate::chip::{Catalog, CatalogEntry, ChipTable, Column, Contents, Layout, Reference, Row, Version};
 
+/// Only the largest this many distinct tables and catalogs are kept. A real SDK has one or two.
+const MOST_DISTINCT: usize = 64;
+
 /// Where something lies in an SDK.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
@@ -132,6 +135,7 @@ impl Sdk {
                 let (copies, is_simulator) = (vec![place(offset)], library.is_x86);
                 let rank = self.tables.partition_point(|known| known.table.len() >= table.len());
                 self.tables.insert(rank, SdkTable { table, copies, is_simulator, layout: OnceLock::new() });
+                self.tables.truncate(MOST_DISTINCT);
             }
         }
         for (offset, catalog) in library.catalogs {
@@ -140,6 +144,7 @@ impl Sdk {
             } else {
                 let rank = self.catalogs.partition_point(|known| known.catalog.entries.len() >= catalog.entries.len());
                 self.catalogs.insert(rank, SdkCatalog { catalog, copies: vec![place(offset)] });
+                self.catalogs.truncate(MOST_DISTINCT);
             }
         }
         self.versions.extend(library.versions.into_iter().map(|version| (artifact, version)));

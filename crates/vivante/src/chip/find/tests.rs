@@ -104,3 +104,23 @@ fn damaged_libraries_give_only_sites_that_can_be_read() {
         assert!(found.catalogs.iter().all(|site| site.read(&bytes).is_some_and(|c| c.entries.len() == site.records)));
     }
 }
+
+#[test]
+fn every_public_table_is_found_as_a_kernel_module_holds_it() {
+    for header in crate::chip::Reference::built_in().headers() {
+        let has_pointer = header.scalars[0] != "Streams";
+        for &pointer_size in if has_pointer { &[0, 4, 8][..] } else { &[0] } {
+            let stride = (header.table.stride() + pointer_size).next_multiple_of(pointer_size.max(4));
+            let mut bytes = vec![0; 64];
+            for mut row in header.table.rows().map(|row| row.bytes()) {
+                row.splice(24..24, vec![0; pointer_size]);
+                row.resize(stride, 0);
+                bytes.extend(row);
+            }
+            bytes.extend([0; 1024]);
+            assert_eq!(tables(&bytes), [(64, header.table.len(), Some(stride))], "{}", header.source);
+            let found = Contents::find(&bytes).tables[0].read(&bytes).unwrap();
+            assert!(header.has_dimensions_of(&found) && found.same_content(&header.table), "{}", header.source);
+        }
+    }
+}
