@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.harness import Bench, duration, print_table, wheel
+from bench.harness import Bench, Command, duration, print_table, wheel
 
 LIBRARIES = "acuitylib/vsi_sdk.tar.gz::vsi_sdk/prebuilt-sdk/x86_64_linux/lib"
 
@@ -14,12 +14,15 @@ def rows(bench: Bench) -> Iterator[list[str]]:
     inputs: dict[str, Path] = {}
     for name in ("libNNArchPerf.so", "libEmulator.so"):
         path = bench.scratch / name
-        command: list[str | Path] = [bench.npuscope, "extract", f"{wheel()}::{LIBRARIES}/{name}", "-o", path]
+        command: Command = [bench.npuscope, "extract", f"{wheel()}::{LIBRARIES}/{name}", "-o", path]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         inputs[f"{name} of acuitylite 6.57.1"] = path
     inputs["the whole acuitylite 6.57.1 wheel"] = wheel()
     for name, path in inputs.items():
-        commands = {"ours": [bench.npuscope, "chip", "VIM3", "--sdk", path], "peer": ["sha256sum", path]}
+        commands: dict[str, Command] = {
+            "ours": [bench.npuscope, "chip", "VIM3", "--sdk", path],
+            "peer": ["sha256sum", path],
+        }
         ours, peer = bench.compare(commands).values()
         yield [name, duration(ours.wall), duration(peer.wall)]
 

@@ -36,19 +36,12 @@ impl Profile {
         }
         for (index, sdk) in knowledge.sdks.iter().enumerate() {
             let hits = Hit::in_sdk(sdk, self.query.identity);
-            let check = match &hits[..] {
-                [] => Check::new(
-                    "chip.in_table",
-                    Status::Fail,
-                    format!("{} has no row for {}", sdk.name, self.query.identity),
-                ),
-                [hit] => {
-                    Check::new("chip.in_table", Status::Pass, format!("{} has it as row {}", sdk.name, hit.row().index))
-                }
-                _ => {
-                    Check::new("chip.in_table", Status::Pass, format!("{} has {} rows that fit", sdk.name, hits.len()))
-                }
+            let (status, says) = match &hits[..] {
+                [] => (Status::Fail, format!("has no row for {}", self.query.identity)),
+                [hit] => (Status::Pass, format!("has it as row {}", hit.row().index)),
+                _ => (Status::Pass, format!("has {} rows that fit", hits.len())),
             };
+            let check = Check::new("chip.in_table", status, format!("{} {says}", called(sdk, knowledge)));
             // A second SDK is a witness: it is enough that one of them knows the chip.
             let check = if hits.is_empty() && !self.rows.is_empty() { check.optional() } else { check };
             let alone = Knowledge { sdks: &knowledge.sdks[index..=index], ..knowledge };
@@ -77,7 +70,7 @@ impl Profile {
             }
             (names, None) => (Status::Pass, format!("calls it {names}"), String::new()),
         };
-        let summary = format!("the catalog of {} {says}", sdk.name);
+        let summary = format!("the catalog of {} {says}", called(sdk, knowledge));
         self.add_verdict(Check::new("chip.in_catalog", status, summary).optional(), "chip.not_in_catalog", fix);
     }
 
@@ -86,19 +79,21 @@ impl Profile {
         if !is_simulator || self.is_default_chip() {
             return;
         }
-        let (status, summary) = match hit.value(knowledge.reference, RELEASE_FLAG) {
-            Some(0) => (
-                Status::Fail,
-                format!("{} is likely to model chip {DEFAULT_CHIP:#x} instead: {RELEASE_FLAG} is clear", sdk.name),
-            ),
-            Some(_) => (Status::Pass, format!("{} marks it as released, so it should model this very chip", sdk.name)),
-            None => (
-                Status::Unknown,
-                format!("{} may model another chip: {RELEASE_FLAG} is not named in its table", sdk.name),
-            ),
+        let (status, says) = match hit.value(knowledge.reference, RELEASE_FLAG) {
+            Some(0) => {
+                (Status::Fail, format!("is likely to model chip {DEFAULT_CHIP:#x} instead: {RELEASE_FLAG} is clear"))
+            }
+            Some(_) => (Status::Pass, "marks it as released, so it should model this very chip".into()),
+            None => (Status::Unknown, format!("may model another chip: {RELEASE_FLAG} is not named in its table")),
         };
+        let summary = format!("{} {says}", called(sdk, knowledge));
         let fix =
             "Use a newer SDK, and check the pid that VIV_VX_DEBUG_LEVEL=1 prints or the target of the compiled model.";
         self.add_verdict(Check::new("chip.substitution", status, summary).optional(), "chip.substitution", fix);
     }
+}
+
+/// File names of SDKs are long, and needed only to tell several apart.
+fn called<'a>(sdk: &'a Sdk, knowledge: Knowledge) -> &'a str {
+    if knowledge.sdks.len() == 1 { "the SDK" } else { &sdk.name }
 }
