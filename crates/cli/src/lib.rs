@@ -1,6 +1,7 @@
 //! The `npuscope` command line: arguments, progress and rendering. The work is done by `npuscope-core`.
 
 mod commands;
+mod html;
 mod limits;
 mod page;
 mod progress;
@@ -10,11 +11,12 @@ mod views;
 use std::{
     ffi::OsString,
     io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
 };
 
 use clap::Parser;
 use commands::{Command, Reply};
-use npuscope_core::{Error, Settings, ledger::Outcome};
+use npuscope_core::{Error, Settings, ledger::Outcome, output};
 
 const EXIT_STATUSES: &str = "\
 Any PATH may reach inside containers: sdk.whl::sdk.tar.gz::lib/libGAL.so. `-` is standard input.
@@ -34,6 +36,9 @@ struct Arguments {
     /// Print the ledger as JSON, and nothing else
     #[arg(long, global = true, help_heading = "Output")]
     json: bool,
+    /// Also write the result as one HTML page that works offline
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Output")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     limits: limits::LimitArguments,
 }
@@ -47,12 +52,25 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
-    let settings = Settings { limits: arguments.limits.limits(), text_only: !arguments.json, ..Settings::default() };
+    let text_only = !arguments.json && arguments.html.is_none();
+    let settings = Settings { limits: arguments.limits.limits(), text_only, ..Settings::default() };
     let reply = progress::shown_during(&settings.progress, || arguments.command.run(&settings));
+    let reply = match &arguments.html {
+        Some(path) => reply.and_then(|reply| write_html(reply, path, &settings)),
+        None => reply,
+    };
     reply.and_then(|reply| deliver(reply, &arguments)).unwrap_or_else(|error| {
         terminal::report(&error);
         2
     })
+}
+
+fn write_html(reply: Reply, path: &Path, settings: &Settings) -> Result<Reply, Error> {
+    let Reply::Ledger { ledger, view } = reply else { return Err(Error::usage("this command has no HTML report")) };
+    let page = view(&ledger);
+    output::write(path, html::report(&ledger, &page, settings).as_bytes())
+        .map_err(|error| Error::output(path, error))?;
+    Ok(Reply::new(*ledger, |_| page))
 }
 
 fn deliver(reply: Reply, arguments: &Arguments) -> Result<u8, Error> {

@@ -230,3 +230,15 @@ impl Page {
         text.lines().for_each(|line| self.line(format!("  {line}")));
     }
 }
+
+/// Whether a column holds only counts and sizes, and so is aligned to the right.
+pub fn is_numeric(rows: &[Vec<Text>], column: usize) -> bool {
+    rows.iter().filter_map(|row| row.get(column)).all(|cell| is_number(&cell.text))
+}
+
+/// A count or a size, such as `2,380` or `18.5 MB`.
+fn is_number(text: &str) -> bool {
+    let digits =
+        text.strip_suffix('B').map_or(text, |rest| rest.trim_end_matches(['k', 'K', 'M', 'G', 'T', 'i']).trim_end());
+    digits.chars().all(|c| c.is_ascii_digit() || matches!(c, ',' | '.' | '-' | '+' | '%'))
+}

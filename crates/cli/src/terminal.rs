@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use npuscope_core::{Error, ledger::text::printable};
 use unicode_width::UnicodeWidthStr;
 
-use crate::page::{Block, Text, Tone};
+use crate::page::{Block, Text, Tone, is_numeric};
 
 /// Whether standard output is a terminal, unless NO_COLOR or CLICOLOR_FORCE decides.
 pub fn wants_colour() -> bool {
@@ -79,8 +79,7 @@ impl<W: Write> Screen<'_, W> {
         let width = |cell: &Text| printable(&cell.text).width();
         let column = |index: usize| {
             // A row's last cell may run long without pushing the other rows apart.
-            let is_numeric =
-                !header.is_empty() && rows.iter().filter_map(|row| row.get(index)).all(|cell| is_number(&cell.text));
+            let is_numeric = !header.is_empty() && is_numeric(rows, index);
             let measured = all().filter(|row| is_numeric || index + 1 < row.len());
             (measured.filter_map(|row| row.get(index)).map(width).max().unwrap_or(0), is_numeric)
         };
@@ -95,11 +94,4 @@ impl<W: Write> Screen<'_, W> {
         }
         Ok(())
     }
-}
-
-/// A count or a size, such as `2,380` or `18.5 MB`.
-fn is_number(text: &str) -> bool {
-    let digits =
-        text.strip_suffix('B').map_or(text, |rest| rest.trim_end_matches(['k', 'K', 'M', 'G', 'T', 'i']).trim_end());
-    digits.chars().all(|c| c.is_ascii_digit() || matches!(c, ',' | '.' | '-' | '+' | '%'))
 }

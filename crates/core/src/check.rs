@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use npuscope_ledger::{Ledger, Request};
+use npuscope_neuron::q7::Slot;
 
 use crate::{
     ChipOptions, Error, QualifyOptions, Result, Settings,
@@ -16,8 +17,8 @@ use crate::{
 pub struct CheckOptions {
     /// The chip that the input should fit.
     pub chip: Option<String>,
-    /// The Q7 core that is to load a custom op, where its name does not say.
-    pub core: Option<npuscope_neuron::q7::Slot>,
+    /// The Q7 core that is to load a custom op, whatever its name says.
+    pub core: Option<Slot>,
     /// SDKs or libraries to take the chip's facts from.
     pub sdks: Vec<PathBuf>,
     /// More `gc_feature_database.h` files.
@@ -35,6 +36,11 @@ pub struct CheckOptions {
 }
 
 impl CheckOptions {
+    /// The Q7 core that the library or linker script at `path` is meant for: the one asked about, or the one it names.
+    pub(crate) fn slot_of(&self, path: &str) -> Option<Slot> {
+        self.core.or_else(|| Slot::in_name(path).map(|(slot, _)| slot))
+    }
+
     /// Where the facts about [`CheckOptions::chip`] come from.
     pub(crate) fn chip_options(&self) -> ChipOptions {
         ChipOptions { sdks: self.sdks.clone(), headers: self.headers.clone(), boards: self.boards.clone(), log: None }

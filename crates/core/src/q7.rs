@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use npuscope_ledger::{
-    Artifact, ArtifactId, Digest, Fact, Finding, Ledger, Request, Status,
+    Artifact, ArtifactId, Digest, Fact, Finding, Ledger, PATH_SEPARATOR, Request, Status,
     text::{decode, nearest, printable},
 };
 use npuscope_neuron::{
@@ -27,8 +27,9 @@ const MOST_LISTED: usize = 1000;
 /// The generation that a query names: by a chip or code name, or as a saved ledger that states one.
 pub fn generation(query: &str, settings: &Settings) -> Option<Generation> {
     Generation::from_name(query).filter(|_| !query.ends_with(".json")).or_else(|| {
-        // Standard input can be read only once, and may hold another kind of query.
-        let input = locate_path(Some(query).filter(|query| *query != "-")?.as_ref(), settings).ok()?;
+        // A pipe can be read only once, and may hold another kind of query.
+        let is_file = Path::new(query.split(PATH_SEPARATOR).next()?).is_file();
+        let input = is_file.then(|| locate_path(query.as_ref(), settings))?.ok()?;
         Some(Ledger::load(input.bytes()?).ok()?.value::<GenerationRecord>("neuron.generation")?.name)
     })
 }
@@ -36,12 +37,27 @@ pub fn generation(query: &str, settings: &Settings) -> Option<Generation> {
 /// Like [`generation`], for a command that knows no other chips.
 pub(crate) fn required_generation(query: &str, settings: &Settings) -> Result<Generation> {
     generation(query, settings).ok_or_else(|| {
-        let chips = Chip::all().iter().map(|chip| chip.name.as_str());
-        let names: Vec<_> = chips.chain(Generation::ALL.map(Generation::name)).collect();
-        let near = nearest(query, names.iter().copied(), 1).pop().map(|name| format!("did you mean {name}? "));
-        let (query, near) = (printable(query), near.unwrap_or_default());
-        Error::usage(format!("`{query}` is no Neuron chip; {near}the names are {}", names.join(", ")))
+        let near = nearest_name(query).map(|name| format!("did you mean {name}? ")).unwrap_or_default();
+        let (query, names) = (printable(query), names().collect::<Vec<_>>().join(", "));
+        Error::usage(format!("`{query}` is no Neuron chip; {near}the names are {names}"))
     })
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
+    Chip::all().iter().map(|chip| chip.name.as_str()).chain(Generation::ALL.map(Generation::name))
+}
+
+/// The Neuron name that is spelled most like `query`, if any is near.
+pub(crate) fn nearest_name(query: &str) -> Option<&'static str> {
+    nearest(query, names(), 1).pop()
+}
+
+/// What `chip` answers, if `query` names a Neuron chip.
+pub(crate) fn profile(query: &str, settings: &Settings) -> Option<Ledger> {
+    let facts = profile::facts(generation(query, settings)?);
+    let mut ledger = settings.ledger(request("chip", query));
+    ledger.add_facts(facts);
+    Some(ledger)
 }
 
 /// Whose view of the map is wanted.

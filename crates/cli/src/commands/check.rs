@@ -17,7 +17,7 @@ pub struct Arguments {
     /// The chip that it should fit: a board or chip name, an ID, identity words or a file
     #[arg(long, value_name = "QUERY")]
     chip: Option<String>,
-    /// The Q7 core that is to load a custom op, unless the library's name says so
+    /// The Q7 core that is to load a custom op [default: the one in its name]
     #[arg(long, value_name = "N|single")]
     core: Option<npuscope_core::neuron::q7::Slot>,
     #[command(flatten)]

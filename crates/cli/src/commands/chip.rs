@@ -9,6 +9,7 @@ use crate::views;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   npuscope chip VIM3L
+  npuscope chip trn2
   npuscope chip 0x1000003b --sdk acuitylite.whl
   npuscope chip 0x9000,0x9002,0x05090001,0x04000000,0x1000000e --sdk libNNArchPerf.so --all
   dmesg | npuscope chip -")]

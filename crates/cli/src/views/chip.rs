@@ -15,6 +15,9 @@ use crate::page::{Page, Text, Tone, row};
 const MOST_CANDIDATES: usize = 10;
 
 pub fn page(ledger: &Ledger, all: bool) -> Page {
+    if ledger.facts_named("neuron.generation").next().is_some() {
+        return if all { super::q7::map(ledger) } else { super::q7::chip(ledger) };
+    }
     let Some(asked) = ledger.value::<PartialIdentity>(Profile::IDENTITY) else { return list(ledger, all) };
     let mut page = Page::default();
     page.line(Tone::Strong.on(title(ledger, asked)));
@@ -186,6 +189,7 @@ fn list(ledger: &Ledger, all: bool) -> Page {
         row![cores, words.join(","), chip.names.join(", ")]
     };
     page.table(&header, values::<Vec<ListedChip>>(ledger, ListedChip::BOARDS).concat().iter().map(line));
+    super::q7::generations(ledger, &mut page);
     for fact in ledger.facts_named(ListedChip::ROWS) {
         let chips = fact.value_as::<Vec<ListedChip>>().unwrap_or_default();
         let (count, library) = (text::count(chips.len(), "chip"), fact.subject().map(|id| &ledger.artifact(id).path));

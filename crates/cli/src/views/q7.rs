@@ -45,6 +45,16 @@ fn unknowns(ledger: &Ledger, page: &mut Page) {
     }
 }
 
+/// The Neuron part of the list of chips.
+pub fn generations(ledger: &Ledger, page: &mut Page) {
+    let all = ledger.value::<Vec<GenerationRecord>>("neuron.generations").unwrap_or_default();
+    page.heading("AWS Neuron");
+    page.table(
+        &[],
+        all.iter().map(|it| row![it.name, format!("NeuronCore-v{}", it.core_version), it.chips.join(", ")]),
+    );
+}
+
 pub fn chip(ledger: &Ledger) -> Page {
     let mut page = Page::default();
     page.line(Tone::Strong.on(format!("AWS Neuron {}", generation(ledger))));

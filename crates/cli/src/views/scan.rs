@@ -43,7 +43,7 @@ fn has_members(ledger: &Ledger, artifact: &Artifact) -> bool {
 }
 
 /// Each artifact that is NPU content, with a line about it.
-pub(super) fn npu_content(ledger: &Ledger) -> Vec<(&Artifact, String)> {
+pub fn npu_content(ledger: &Ledger) -> Vec<(&Artifact, String)> {
     let mut content: Vec<(&Artifact, String)> = Vec::new();
     for about in About::all(ledger) {
         let summaries: Vec<_> = FORMAT_VIEWS.iter().filter_map(|view| view.summary(&about)).collect();

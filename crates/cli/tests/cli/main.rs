@@ -9,6 +9,7 @@ mod containers;
 mod damage;
 mod extract;
 mod firmware;
+mod html;
 mod nbg;
 mod op_types;
 mod pool;

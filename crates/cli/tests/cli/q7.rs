@@ -59,6 +59,29 @@ fn local_and_soc_addresses_lead_to_each_other() {
 }
 
 #[test]
+fn neuron_profiles_are_saved_compared_and_used_as_queries() {
+    let scratch = Scratch::new();
+    for chip in ["trn1", "trn2", "trn3"] {
+        scratch.write(&format!("{chip}.json"), scratch.run(&["chip", chip, "--json"]).stdout);
+    }
+    let profile = scratch.json(&["chip", "trn2.json"]);
+    assert_eq!(
+        (&profile.value("neuron.generation")["name"], profile.value("neuron.sbuf_bytes")),
+        (&json!("cayman"), &json!(28 << 20))
+    );
+    assert_eq!(scratch.run(&["diff", "trn1.json", "trn1.json"]).status, 0);
+    let changed = scratch.run(&["diff", "trn2.json", "trn3.json"]);
+    assert_eq!(changed.status, 1);
+    assert!(
+        changed.stdout.contains("sequencer_dataram") && !changed.stdout.contains("q7.local."),
+        "{}",
+        changed.stdout
+    );
+    assert!(scratch.run(&["chip"]).stdout.contains("trn1, inf2"));
+    assert!(scratch.run(&["chip", "trn9"]).stderr.contains("nearest Neuron name"));
+}
+
+#[test]
 fn wrong_usage_says_what_to_ask_instead() {
     for (arguments, words) in [
         ("q7 locate MEM_WINDOW3_L --chip trn1", "did you mean MEM_WINDOW3_LO"),

@@ -10,6 +10,7 @@ use std::{
 pub use config::{CandidateFact, config, manifest_path};
 use npuscope_binary::elf;
 use npuscope_ledger::{EvidenceClass, Ledger, PATH_SEPARATOR, Request, text};
+use npuscope_neuron::q7::profile;
 use npuscope_vivante::{
     chip::{
         Board, Header, Knowledge, Observation, PartialIdentity, Profile, Query, QueryError, QueryKind, Reference,
@@ -24,6 +25,7 @@ use crate::{
     Error, Result, Settings,
     formats::chip_table,
     package::{File, Package, Reading},
+    q7,
 };
 
 /// Where facts about chips come from, beyond the built-in data.
@@ -41,12 +43,17 @@ pub struct ChipOptions {
 
 /// The profile of the chip that `query` names or, with no query, the list of chips.
 pub fn chip(query: Option<&str>, options: &ChipOptions, settings: &Settings) -> Result<Ledger> {
+    if let Some(profile) = query.and_then(|query| q7::profile(query, settings)) {
+        return Ok(profile);
+    }
     let mut ledger = settings.ledger(Request { query: query.map(String::from), ..Request::new("chip") });
     let chips = Chips::load(options, settings, &mut ledger)?.with_every_table()?;
     match (query, &chips.log) {
         (Some(query), _) => chips.profile(query, settings, &mut ledger)?.record(&mut ledger),
         (None, Some(log)) => Profile::of(chips.read_file(log)?, chips.knowledge()).record(&mut ledger),
-        (None, None) => drop(ledger.add_facts(chips.knowledge().list())),
+        (None, None) => {
+            drop(ledger.add_facts(chips.knowledge().list().into_iter().chain([profile::generations_fact()])))
+        }
     }
     Ok(ledger)
 }
@@ -141,7 +148,13 @@ impl Chips {
             self.read_file(file)?
         } else {
             Query::of_text(query, self.knowledge()).map_err(|error| match error {
-                QueryError::Unknown { .. } => Error::usage(error),
+                QueryError::Unknown { .. } => match q7::nearest_name(query) {
+                    Some(name) if name.eq_ignore_ascii_case(query) => {
+                        Error::usage(format!("{name} is a Neuron chip, and this needs a VeriSilicon one"))
+                    }
+                    Some(name) => Error::usage(format!("{error}\nThe nearest Neuron name is {name}.")),
+                    None => Error::usage(error),
+                },
                 _ => Error::input("the query", error),
             })?
         };

@@ -1,6 +1,7 @@
 //! Comparing facts, which is as deep as a diff goes where there are no bytes or no typed comparison.
 
 use npuscope_ledger::{Difference, Fact, Finding, Source, compare_keyed};
+use npuscope_neuron::q7::profile;
 use npuscope_vivante::chip::VersionFact;
 use serde_json::Value;
 
@@ -24,8 +25,8 @@ pub(super) fn compare<'a>(old: impl Iterator<Item = &'a Fact>, new: impl Iterato
     let mut findings = Vec::new();
     for difference in compare_keyed(old.map(keyed), new.map(keyed)) {
         let (code, message) = match difference {
-            Difference::Added(label, fact) => ("diff.fact", format!("{label}: added, {}", brief(fact.value()))),
-            Difference::Removed(label, fact) => ("diff.fact", format!("{label}: removed, {}", brief(fact.value()))),
+            Difference::Added(label, fact) => ("diff.fact", format!("{label} added: {}", in_short(fact))),
+            Difference::Removed(label, fact) => ("diff.fact", format!("{label} removed: {}", in_short(fact))),
             Difference::Kept(label, old, new) => match changed(old, new) {
                 Some(how) if old.name() == VersionFact::NAME => ("diff.version", format!("version string {how}")),
                 Some(how) => ("diff.fact", format!("{label}: {how}")),
@@ -38,7 +39,15 @@ pub(super) fn compare<'a>(old: impl Iterator<Item = &'a Fact>, new: impl Iterato
     findings
 }
 
+fn in_short(fact: &Fact) -> String {
+    profile::brief(fact).unwrap_or_else(|| brief(fact.value()))
+}
+
 fn label(fact: &Fact) -> String {
+    // A Neuron profile has one fact of each name.
+    if profile::brief(fact).is_some() {
+        return fact.name().into();
+    }
     let labels = LABELS.iter().filter_map(|field| fact.value().get(field)?.as_str());
     labels.fold(fact.name().into(), |label, part| format!("{label} {part}"))
 }
@@ -48,6 +57,9 @@ fn changed(old: &Fact, new: &Fact) -> Option<String> {
         (old.name(), old.value_as::<VersionFact>(), new.value_as::<VersionFact>())
     {
         return (old.version != new.version).then(|| format!("{} -> {}", old.version, new.version));
+    }
+    if let Some((old, new)) = profile::brief(old).zip(profile::brief(new)).filter(|(old, new)| old != new) {
+        return Some(format!("{old} -> {new}"));
     }
     let mut differences = differences(old.value(), new.value(), &PLACES);
     // A ledger holds a table's digest but not its rows.

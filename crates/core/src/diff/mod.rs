@@ -42,6 +42,20 @@ pub struct DiffOptions {
     pub engine: Option<String>,
 }
 
+/// Stated where two saved chip profiles are compared. The ledger's first facts are the old one's, then the new one's.
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+pub struct Profiles {
+    /// How many facts the old profile has.
+    pub old_facts: usize,
+    /// How many the new one has.
+    pub new_facts: usize,
+}
+
+impl Profiles {
+    /// The name of its fact.
+    pub const NAME: &str = "diff.profiles";
+}
+
 /// One input, read into a ledger of its own.
 struct Side {
     name: String,
@@ -96,6 +110,7 @@ pub fn diff(old: &Path, new: &Path, options: &DiffOptions, settings: &Settings) 
     let request = Request::new("diff").option("old", &old_name).option("new", &new_name);
     let selection = request.option("old-generation", &options.old).option("new-generation", &options.new);
     let mut ledger = settings.ledger(selection.option("engine", &options.engine));
+    let are_profiles = [&old, &new].iter().all(|side| side.ledger.request.command == "chip");
     let mut files = HashMap::new();
     let old = old.join("old:", &mut ledger, &mut files);
     let new = new.join("new:", &mut ledger, &mut files);
@@ -111,6 +126,10 @@ pub fn diff(old: &Path, new: &Path, options: &DiffOptions, settings: &Settings) 
 
     let evidence = Source::citation("the paths and digests of this ledger's artifacts");
     let list = ledger.add_fact(Fact::read(FILES, &changes, evidence));
+    if are_profiles {
+        let sizes = Profiles { old_facts: old.facts.len(), new_facts: new.facts.len() };
+        ledger.add_fact(Fact::read(Profiles::NAME, sizes, Source::citation("the two saved profiles")));
+    }
     let (status, summary) = match ledger.findings.len() - first_change {
         0 if ledger.complete => (Status::Pass, "no difference".into()),
         0 => (Status::Unknown, "no difference in what could be read".into()),

@@ -3,10 +3,7 @@
 use memchr::memmem;
 use npuscope_binary::ldscript::{Script, could_start_script};
 use npuscope_ledger::{ArtifactId, Finding, Ledger, text::decode};
-use npuscope_neuron::q7::{
-    Slot,
-    script_set::{self, Member},
-};
+use npuscope_neuron::q7::script_set::{self, Member};
 
 use super::{Candidate, Format, Recognition};
 use crate::{CheckOptions, Result, Settings, ShowOptions, package::File, q7};
@@ -57,8 +54,7 @@ impl Format for LinkerScripts {
             file.id == ArtifactId(0) || is_cadence(&file.path) || names_a_slice()
         };
         let members = files.iter().filter(is_ours).map(|file| {
-            let named = Slot::in_name(&file.path).map(|(slot, _)| slot);
-            let slot = if file.id == ArtifactId(0) { options.core.or(named) } else { named.or(options.core) };
+            let slot = options.slot_of(&file.path);
             Member { subject: file.subject(), path: &file.path, slot }
         });
         let generation = options.chip.as_ref().and_then(|chip| q7::generation(chip, settings));

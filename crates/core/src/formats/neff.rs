@@ -45,7 +45,7 @@ impl Format for Neffs {
     }
 
     fn check(&self, files: &[&File], options: &CheckOptions, settings: &Settings, ledger: &mut Ledger) -> Result<()> {
-        let chip = options.chip.as_deref().map(|name| (name, Generation::from_name(name)));
+        let chip = options.chip.as_deref().map(|name| (name, crate::q7::generation(name, settings)));
         // In a package of mixed models the chip may be meant for the others.
         if let (Some((name, None)), [only]) = (chip, files)
             && ledger.artifact(only.id).parent.is_none()

@@ -56,8 +56,7 @@ impl Format for Q7Libraries {
         let listed = check_manifests(files, &images, ledger);
         let mut offers = BTreeMap::<_, Vec<_>>::new();
         for (file, image) in images {
-            let named = Slot::in_name(&file.path).map(|(slot, _)| slot);
-            let slot = listed.get(&file.id).copied().unwrap_or(named.or(options.core));
+            let slot = listed.get(&file.id).copied().unwrap_or_else(|| options.slot_of(&file.path));
             if image.is_custom_op() || listed.contains_key(&file.id) {
                 let offer = Offer { image, path: file.path.clone(), slot };
                 offers.entry(holder(ledger, file.id)).or_default().push(offer);
@@ -92,7 +91,7 @@ fn check_named(
         kernel::check(ledger, &image, generation);
         return Ok(());
     }
-    let slot = options.core.or_else(|| Slot::in_name(&file.path).map(|(slot, _)| slot));
+    let slot = options.slot_of(&file.path);
     if slot.is_none() && image.is_custom_op() {
         return Err(file.error("its name does not say which core loads it; give --core N or --core single"));
     }

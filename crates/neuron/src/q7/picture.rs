@@ -3,7 +3,7 @@
 use super::{Kind, Region, binary_size, profile::Viewpoint};
 use crate::CoreMemory;
 
-const WIDTH: u32 = 1240;
+const WIDTH: u32 = 1280;
 const MARGIN: u32 = 20;
 const GAP: u32 = 8;
 const BOX: u32 = 54;
@@ -24,7 +24,8 @@ pub fn picture(view: &Viewpoint) -> String {
     canvas.shared();
     let title = format!("The Q7 cores of {} in {}", view.cluster.region.name, view.map.generation);
     canvas.text(MARGIN, 34, "title", &title);
-    let legend = "Blue: private to a core. Violet: windows. Green: shared. Dashed: inferred. Hover for the evidence.";
+    let legend =
+        "Blue: private to a core. Violet: windows. Green: shared. Dashed or ?: inferred. Hover for the evidence.";
     canvas.text(MARGIN, canvas.y + LINE, "legend", legend);
     let (body, height) = (canvas.body, canvas.y + LINE + MARGIN);
     format!(
@@ -63,7 +64,10 @@ impl Canvas<'_> {
             self.frame(place, height, if chosen == Some(core) { "chosen" } else { "core" }, &format!("Core {core}"));
             let mut y = self.y + 28;
             for region in &private {
-                let soc = map.behind(region, cluster, core).map(|address| format!("SoC {address:#x}"));
+                let soc = map.behind(region, cluster, core).map(|address| {
+                    let is_inferred = map.soc_at(address).is_some_and(|place| place.region().evidence.is_inferred());
+                    format!("SoC {address:#x}{}", if is_inferred { " ?" } else { "" })
+                });
                 self.region(
                     inset(place),
                     y,
@@ -75,11 +79,11 @@ impl Canvas<'_> {
                 y += BOX + 5;
             }
             if let Some(first) = windows.first() {
-                let starts: Vec<_> = windows.iter().map(|window| format!("{:#04x}", window.start.0 >> 24)).collect();
-                let name = format!("{} windows of {}", windows.len(), binary_size(first.size));
-                self.region(inset(place), y, "window", first, &name, [starts.join(" "), "<< 24, round robin".into()]);
+                let name = format!("{} windows", windows.len());
+                let lines = [format!("{} each,", binary_size(first.size)), "refilled in turn".into()];
+                self.region(inset(place), y, "window", first, &name, lines);
             } else if let Some(registers) = cluster.part("local_reg") {
-                let lines = ["programmable, for one".into(), "core or for all".into()];
+                let lines = ["programmable, for".into(), "one core or all".into()];
                 self.region(inset(place), y, "window", registers, "40 windows", lines);
             }
             let (middle, bottom) = (place.0 + place.1 / 2, self.y + height);
@@ -95,10 +99,10 @@ impl Canvas<'_> {
             let each = CoreMemory::PARTITIONS / u32::from(cluster.cores);
             let window = map.local.iter().find(|region| map.behind(region, cluster, 0) == Some(base));
             let through = window.map(|window| format!(", through the window at {}", window.start)).unwrap_or_default();
-            self.band(&format!("SBUF at SoC {base:#x}{through}. Each core is wired to {each} partitions."), |core| {
+            self.band(&format!("SBUF at SoC {base:#x}{through}. Each core is wired to {each} partitions:"), |core| {
                 let first = u32::from(core) * each;
                 let address = base + u64::from(first * CoreMemory::SBUF_PARTITION_STEP);
-                let name = format!("partitions {first} to {}", first + each - 1);
+                let name = format!("{first} to {}", first + each - 1);
                 (sbuf, "shared", name, format!("SoC {address:#x}"))
             });
         }
@@ -160,7 +164,7 @@ impl Canvas<'_> {
 }
 
 fn extent(region: &Region) -> String {
-    format!("{} {}", region.start, binary_size(region.size))
+    format!("{} at {}", binary_size(region.size), region.start)
 }
 
 fn escape(text: &str) -> String {

@@ -1,9 +1,9 @@
 //! A generation and its map as facts. Each entry has a name of its own, so that two profiles compare entry by entry.
 
-use npuscope_ledger::{Fact, Hex};
+use npuscope_ledger::{Fact, Hex, Source};
 use serde::{Deserialize, Serialize};
 
-use super::{CORES, Kind, Map, Program, Region, Unit};
+use super::{CORES, Kind, Map, Program, Region, Unit, binary_size};
 use crate::{CoreMemory, Generation};
 
 /// The value of `neuron.generation`.
@@ -132,11 +132,38 @@ impl Viewpoint {
     }
 }
 
+impl From<Generation> for GenerationRecord {
+    fn from(name: Generation) -> Self {
+        Self { name, core_version: name.core_version(), chips: name.chips().map(|chip| chip.name.clone()).collect() }
+    }
+}
+
 /// The fact `neuron.generation`.
 pub fn generation_fact(generation: Generation) -> Fact {
-    let chips = generation.chips().map(|chip| chip.name.clone()).collect();
-    let record = GenerationRecord { name: generation, core_version: generation.core_version(), chips };
-    Fact::carried("neuron.generation", record, generation.source())
+    Fact::carried("neuron.generation", GenerationRecord::from(generation), generation.source())
+}
+
+/// The fact `neuron.generations`, which lists them all.
+pub fn generations_fact() -> Fact {
+    let list =
+        Fact::carried("neuron.generations", Generation::ALL.map(GenerationRecord::from), Generation::Sunda.source());
+    Generation::ALL.into_iter().fold(list, |list, generation| list.also_from(Source::citation(generation.source())))
+}
+
+/// The value of one of a profile's facts in a few words, for comparing profiles; `None` if it needs none.
+pub fn brief(fact: &Fact) -> Option<String> {
+    match fact.name().split_once('.')? {
+        ("neuron", "generation") => {
+            fact.value_as::<GenerationRecord>().map(|it| format!("{} (NeuronCore-v{})", it.name, it.core_version))
+        }
+        ("neuron", size) if size.ends_with("_bytes") => fact.value_as().map(binary_size),
+        ("q7", "registers") => {
+            let registers = fact.value_as::<Vec<RegisterRecord>>()?;
+            Some(format!("{} from {}", registers.len(), registers.first()?.address))
+        }
+        ("q7", _) => fact.value_as::<RegionRecord>().map(|it| format!("{} at {}", binary_size(it.size), it.start)),
+        _ => None,
+    }
 }
 
 /// The fact `neuron.custom_ops`.
