@@ -71,7 +71,7 @@ pub fn check(path: &Path, options: &CheckOptions, settings: &Settings) -> Result
     let mut ledger = settings.ledger(options.request());
     let input = locate(path, settings)?;
     let package = Package::of_input(&input, qualify::READING, settings, &mut ledger);
-    if qualify::is_sdk(&package, &options.qualify) {
+    if qualify::is_sdk(&package, options) {
         let needs_chip = || Error::input(&input.path, "an SDK is checked for one chip; name it with --chip");
         let query = options.chip.as_ref().ok_or_else(needs_chip)?;
         qualify::qualify(&package, query, &options.chip_options(), &options.qualify, settings, &mut ledger)?;

@@ -25,6 +25,11 @@ pub fn page(ledger: &Ledger) -> Page {
     };
     let chip = ledger.request.query.as_ref().map(|chip| format!(" for {chip}")).unwrap_or_default();
     page.line(Tone::from(ledger.outcome()).on(format!("{}{chip}: {verdict}", ledger.artifacts()[0].path)));
+    if super::gates::are_in(ledger) {
+        page.problems(ledger);
+        super::gates::add(ledger, &mut page);
+        return page;
+    }
     page.checks(ledger);
     for about in About::all(ledger) {
         FORMAT_VIEWS.iter().for_each(|view| view.check(&about, &mut page));

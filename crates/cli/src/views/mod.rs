@@ -12,6 +12,7 @@ mod firmware;
 mod firmware_diff;
 mod firmware_image;
 pub mod function;
+mod gates;
 mod nbg;
 mod neff;
 pub mod op_types;

@@ -17,7 +17,13 @@ pub fn page(ledger: &Ledger) -> Page {
     let checks =
         ledger.checks.iter().map(|check| row![Tone::from(check.status).on(check.status), &check.name, &check.summary]);
     page.table(&[], checks);
-    page.findings("What does not hold", ledger, ledger.findings.iter().filter(|finding| finding.check.is_some()));
+    let faults = || ledger.findings.iter().filter(|finding| finding.check.is_some());
+    let facts: Vec<_> = faults().filter(|finding| finding.code == "verify.fact").collect();
+    for same_file in facts.chunk_by(|a, b| a.subject == b.subject) {
+        page.heading(same_file[0].subject.map_or("Facts", |id| &ledger.artifact(id).path));
+        same_file.iter().for_each(|finding| page.line(&finding.message));
+    }
+    page.findings("Files and checks", ledger, faults().filter(|finding| finding.code != "verify.fact"));
     page.problems(ledger);
     page
 }

@@ -17,6 +17,7 @@ mod q7;
 mod q7_libraries;
 mod q7_toolchain;
 mod scan;
+mod sdk;
 mod support;
 mod usage;
 mod xtensa;

@@ -5,8 +5,10 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
+    sync::LazyLock,
 };
 
+use npuscope_core::Ledger;
 use serde_json::Value;
 
 /// A temporary folder that the command runs in, so that tests can use short relative paths.
@@ -86,11 +88,37 @@ impl Run {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
         assert!(!stderr.contains("panicked at"), "{stderr}");
+        if Ledger::is_claimed_by(&output.stdout) && !command.get_args().any(|argument| argument == "schema") {
+            assert_valid(&stdout);
+        }
         Self { status: output.status.code().unwrap_or_else(|| panic!("killed: {stderr}")), stdout, stderr }
     }
 }
 
+/// What boon, a JSON Schema validator that shares no code with npuscope, has against a ledger.
+pub fn schema_violation(ledger: &Value) -> Option<String> {
+    static SCHEMA: LazyLock<(boon::Schemas, boon::SchemaIndex)> = LazyLock::new(|| {
+        let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+        compiler.add_resource("urn:ledger", Ledger::schema()).unwrap();
+        let index = compiler.compile("urn:ledger", &mut schemas).unwrap();
+        (schemas, index)
+    });
+    SCHEMA.0.validate(ledger, SCHEMA.1).err().map(|error| format!("{error:#}"))
+}
+
+/// Every ledger that a test sees has to fit the schema, and to load again.
+fn assert_valid(ledger: &str) {
+    assert_eq!(schema_violation(&serde_json::from_str(ledger).unwrap()), None);
+    Ledger::load(ledger.as_bytes()).unwrap();
+}
+
 impl Answer {
+    /// The messages of the findings with `code`.
+    pub fn messages(&self, code: &str) -> Vec<&str> {
+        let findings = self.list("findings").iter().filter(|finding| finding["code"] == code);
+        findings.map(|finding| finding["message"].as_str().unwrap()).collect()
+    }
+
     /// One of the ledger's lists, such as `artifacts`.
     pub fn list(&self, key: &str) -> &[Value] {
         self.ledger[key].as_array().unwrap()

@@ -1,5 +1,7 @@
 //! Comparing facts, which is as deep as a diff goes where there are no bytes or no typed comparison.
 
+use std::collections::HashSet;
+
 use npuscope_ledger::{Difference, Fact, Finding, Source, compare_keyed};
 use npuscope_neuron::q7::profile;
 use npuscope_vivante::chip::VersionFact;
@@ -92,6 +94,15 @@ pub(crate) fn differences(old: &Value, new: &Value, ignored: &[&str]) -> Vec<Str
             .enumerate()
             .flat_map(|(index, (old, new))| within(format!("[{index}]"), old, new))
             .collect(),
+        (Value::Array(old), Value::Array(new)) if old.iter().chain(new).all(Value::is_string) => {
+            let only_in = |list: &[Value], other: &[Value], sign| {
+                let other: HashSet<_> = other.iter().map(Value::as_str).collect();
+                let own = list.iter().filter(|item| !other.contains(&item.as_str()));
+                own.map(|item| format!("{sign}{}", brief(item))).collect::<Vec<_>>()
+            };
+            let items = [only_in(old, new, '-'), only_in(new, old, '+')].concat();
+            vec![if items.is_empty() { "in another order or number".into() } else { brief(&items.join(" ").into()) }]
+        }
         _ => vec![format!("{} -> {}", brief(old), brief(new))],
     }
 }

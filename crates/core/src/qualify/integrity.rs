@@ -9,7 +9,9 @@ use super::image::Report;
 pub(super) fn provenance(input: &Artifact, pinned: Option<Digest>, ledger: &mut Ledger) -> Gate {
     let (status, summary) = match (pinned, input.sha256) {
         (_, None) => (Status::Unknown, "a folder has no hash to pin".into()),
-        (None, Some(found)) => (Status::Unknown, format!("no hash was pinned; it is {found}")),
+        (None, Some(found)) => {
+            (Status::Unknown, format!("no hash was pinned with --sha256; it starts {}", found.short()))
+        }
         (Some(pinned), Some(found)) if pinned == found => {
             (Status::Pass, format!("it has the pinned hash {}", found.short()))
         }
@@ -67,7 +69,8 @@ pub(super) fn integrity(input: &Artifact, images: Vec<Report>, ledger: &mut Ledg
 
     let status = faults.iter().map(|(status, _)| *status).max().unwrap_or(Status::Pass);
     let summary = faults.into_iter().find(|fault| fault.0 == status).map_or(passed, |(_, message)| message);
-    let fix = if status == Status::Fail { "Download it again." } else { "See the problems below." };
+    let fix =
+        if status == Status::Fail { "Download it again." } else { "Deal with the problems that the ledger lists." };
     let check = Check::new("sdk.integrity", status, summary).resting_on(facts);
     Gate::new(check, fix, "A package whose archives and image layers match their own checksums.")
 }

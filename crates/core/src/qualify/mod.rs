@@ -13,7 +13,7 @@ use npuscope_vivante::{
 };
 
 use crate::{
-    ChipOptions, Error, Result, Settings,
+    CheckOptions, ChipOptions, Error, Result, Settings,
     chip::{Chips, sdk_of},
     formats::{Candidate, chip_table},
     package::{File, Package, Reading},
@@ -78,8 +78,11 @@ pub(crate) struct Qualified {
 }
 
 /// Whether `check` should put `package` through the gates.
-pub(crate) fn is_sdk(package: &Package, options: &QualifyOptions) -> bool {
-    options.is_about_an_sdk() || !package.files_of(chip_table::NAME).is_empty()
+///
+/// With another SDK or a runtime named, it is an application that ships the vendor's libraries beside its models.
+pub(crate) fn is_sdk(package: &Package, options: &CheckOptions) -> bool {
+    let names_another = !options.sdks.is_empty() || options.runtime.is_some();
+    options.qualify.is_about_an_sdk() || (!names_another && !package.files_of(chip_table::NAME).is_empty())
 }
 
 /// Adds every gate for the chip that `query` names. `package` must have been read as [`READING`] says.

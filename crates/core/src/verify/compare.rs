@@ -97,7 +97,7 @@ impl<'a> Comparison<'a> {
                     continue;
                 }
             };
-            let message = format!("{} (fact {}) no longer holds: {reason}", fact.name(), fact.id());
+            let message = format!("{} no longer holds: {reason}", fact.name());
             faults.push(Finding { subject, ..Finding::error("verify.fact", message) });
         }
         outcome.judge("verify.facts", known.len() - underived, "fact", faults);

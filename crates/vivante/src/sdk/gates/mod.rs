@@ -53,7 +53,7 @@ impl Route {
     }
 
     /// The names of the gates that it has to pass.
-    fn gates(self) -> &'static [&'static str] {
+    pub fn gates(self) -> &'static [&'static str] {
         match self {
             Self::NoKernel => &[chip::IN_TABLE, version::VERSION, binaries::NO_KERNEL],
             Self::Simulator => {

@@ -100,9 +100,12 @@ pub(super) fn against_minimum(
             (Status::Unknown, format!("nothing states a version, so {minimum} is not shown"))
         }
         _ => {
-            let label = label.map(|label| format!("VERSION says {}", label.release));
+            let label = label.map(|label| format!("{} in VERSION", label.release));
             let stated: Vec<_> = [Some(found).filter(|found| !found.is_empty()), label].into_iter().flatten().collect();
-            (Status::Fail, format!("{minimum} is not shown: {}; the embedded string is often stale", stated.join(", ")))
+            (
+                Status::Fail,
+                format!("it states {}, not {minimum} or later; the embedded string is often stale", stated.join(", ")),
+            )
         }
     };
     let mut facts = facts_of(&versions, ledger);
