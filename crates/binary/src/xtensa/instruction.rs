@@ -61,6 +61,30 @@ static CANDIDATES: LazyLock<Vec<Vec<&Form>>> = LazyLock::new(|| {
     candidates
 });
 
+/// For each dialect and [`key`], whether every word with that key is a bundle, or an instruction that names no address
+/// and lets the next one follow.
+static PLAIN: LazyLock<[[bool; 1 << 12]; 2]> = LazyLock::new(|| {
+    [Dialect::Nx, Dialect::Lx].map(|dialect| {
+        std::array::from_fn(|key| {
+            let op0 = key as u32 >> 8;
+            let Some(length) = scalar_length(op0 as u8) else { return true };
+            let outside_key = !(if op0 == 0 { 0xff_000f } else { 0xf0ff }) & ((1 << (8 * length)) - 1);
+            let is_plain = |form: &&Form| {
+                form.mask & outside_key == 0
+                    && form.flow == Flow::Next
+                    && !form.fields.iter().any(|field| field.is_address())
+            };
+            CANDIDATES[key].iter().filter(|form| form.is_in(dialect)).any(is_plain)
+        })
+    })
+});
+
+/// A test of whether the first bytes of an item, as a word, make it one that a score only needs the length of.
+pub(super) fn plain_test(dialect: Dialect) -> impl Fn(u32) -> bool {
+    let plain = &PLAIN[dialect as usize];
+    move |word| plain[key(word, word & 0xf) & 0xfff]
+}
+
 /// The major opcode, with the two nibbles that say most about a word that has it.
 fn key(word: u32, op0: u32) -> usize {
     let minor = if op0 == 0 { word >> 16 } else { word >> 8 & 0xf0 | word >> 4 & 0xf };
@@ -75,7 +99,7 @@ impl Instruction {
             (3, &[low, middle, high, ..]) => u32::from_le_bytes([low, middle, high, 0]),
             _ => return None,
         };
-        let matches = |form: &&&Form| word & form.mask == form.pattern && form.only.is_none_or(|only| only == dialect);
+        let matches = |form: &&&Form| word & form.mask == form.pattern && form.is_in(dialect);
         CANDIDATES[key(word, word & 0xf)].iter().find(matches).map(|form| Self { form, word, address })
     }
 
@@ -178,6 +202,15 @@ mod tests {
         for bytes in [&[][..], &[0x06, 0xcb], &[0x1d], &[0x2e; 16], &[0x2f; 16]] {
             assert_eq!(text(bytes, 0, Dialect::Nx), None);
         }
+    }
+
+    #[test]
+    fn a_plain_word_decodes_to_a_plain_instruction() {
+        let is_plain = plain_test(Dialect::Nx);
+        let scalar = (0..1u32 << 24).step_by(97).filter(|word| word & 0xf < 0xe && is_plain(*word));
+        let decoded: Vec<_> =
+            scalar.map(|word| Instruction::decode(&word.to_le_bytes(), 0, Dialect::Nx).unwrap()).collect();
+        assert!(decoded.len() > 50_000 && decoded.iter().all(|it| it.flow() == Flow::Next && it.target().is_none()));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Code, Content, Flow, LengthRule, Region};
+use super::{Code, Content, Flow, LengthRule, Region, walk::Walk};
 
 /// The share of `.xt.prop` runs that the right rule tiles. It tiles all, and the wrong one about half.
 const LEAST_OF_TABLE: f64 = 0.95;
@@ -117,7 +117,12 @@ impl Code<'_> {
         for region in &self.regions {
             // `None` between runs.
             let mut is_clean = None;
-            for item in self.items(region, rule) {
+            let mut walk = Walk::new(region, rule, self.dialect);
+            loop {
+                let (has_skipped, bundles) = walk.skip_plain();
+                is_clean = is_clean.or(has_skipped.then_some(true));
+                tiling.bundles += bundles;
+                let Some(item) = walk.next() else { break };
                 let (is_sound, flow) = match item.content {
                     Content::Scalar(instruction) => {
                         (instruction.target().is_none_or(|target| extent.contains(&target.into())), instruction.flow())

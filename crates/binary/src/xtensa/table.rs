@@ -32,6 +32,10 @@ const fn form(mnemonic: &'static str, pattern: u32, fields: &'static [Field]) ->
 }
 
 impl Form {
+    pub fn is_in(&self, dialect: Dialect) -> bool {
+        self.only.is_none_or(|only| only == dialect)
+    }
+
     const fn flow(self, flow: Flow) -> Self {
         Self { flow, ..self }
     }

@@ -1,6 +1,6 @@
 //! Cutting a region into instructions, bundles, padding and data.
 
-use super::{Dialect, Instruction, LengthRule, Region, property::Span};
+use super::{Dialect, Instruction, LengthRule, Region, instruction::plain_test, property::Span};
 
 /// What a few bytes of a region are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,12 +42,35 @@ pub(super) struct Walk<'r, 'a> {
     after_jump: bool,
     /// One bit for each byte that an earlier instruction branches to.
     targets: Vec<u64>,
+    /// The rule as a table, by `op0` and the low three bits of the fourth byte. Zero where it gives no length.
+    lengths: [[u8; 8]; 16],
 }
 
 impl<'r, 'a> Walk<'r, 'a> {
     pub(super) fn new(region: &'r Region<'a>, rule: LengthRule, dialect: Dialect) -> Self {
         let targets = vec![0; region.bytes.len() / 64 + 1];
-        Self { region, rule, dialect, at: 0, spans: &region.spans, after_jump: false, targets }
+        let length = |op0: usize, format: usize| rule.length(&[op0 as u8, 0, 0, format as u8]).unwrap_or(0) as u8;
+        let lengths = std::array::from_fn(|op0| std::array::from_fn(|format| length(op0, format)));
+        Self { lengths, region, rule, dialect, at: 0, spans: &region.spans, after_jump: false, targets }
+    }
+
+    /// Steps over the items ahead of a sweep that are bundles or plain instructions, without decoding them.
+    ///
+    /// Returns whether there were any, and how many were bundles. Most items are such, and a loop that only looks
+    /// their lengths up has no branch to mispredict.
+    pub(super) fn skip_plain(&mut self) -> (bool, usize) {
+        let (is_plain, start, mut bundles) = (plain_test(self.dialect), self.at, 0);
+        let bytes = if self.spans.is_empty() { self.region.bytes } else { &[] };
+        while let Some(&[first, second, third, fourth, ..]) = bytes.get(self.at..).and_then(<[u8]>::first_chunk::<16>) {
+            let length = self.lengths[usize::from(first & 0xf)][usize::from(fourth & 7)];
+            if first == 0 || length == 0 || !is_plain(u32::from_le_bytes([first, second, third, 0])) {
+                break;
+            }
+            self.at += usize::from(length);
+            bundles += usize::from(length > 3);
+        }
+        self.after_jump &= self.at == start;
+        (self.at > start, bundles)
     }
 
     fn address(&self, offset: usize) -> u32 {

@@ -111,6 +111,8 @@ fn an_archive_is_read_like_a_library_and_reconciled_with_one() {
     );
     assert_eq!(answer.facts("firmware.dispatch").len(), 4);
     answer.artifact("ucode.a::prelink.c.o");
+    scratch.write("saved.json", answer.ledger.to_string());
+    assert_eq!(scratch.run(&["verify", "saved.json", "ucode.a", "ucode.stripped.so"]).status, 0);
 
     for path in [
         "ucode.a::CAYMAN_NX_POOL_DEBUG_IRAM",

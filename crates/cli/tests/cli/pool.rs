@@ -265,6 +265,8 @@ fn carved_tables_replace_the_published_ones() {
             );
         }
     }
+    scratch.write("saved.json", scratch.run(&["check", "model.neff", "--firmware", "ucode.so", "--json"]).stdout);
+    assert_eq!(scratch.run(&["verify", "saved.json", "model.neff", "ucode.so"]).status, 0);
     assert!(scratch.run(&["disasm", "model.neff"]).stdout.contains("; Q7 library 0, kernel 0xf0/0"));
     assert!(
         scratch.run(&["disasm", "model.neff", "--firmware", "ucode.so"]).stdout.contains("; unknown extended opcode 0")

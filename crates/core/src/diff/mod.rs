@@ -57,6 +57,7 @@ impl Profiles {
 }
 
 /// One input, read into a ledger of its own.
+#[derive(Clone)]
 struct Side {
     name: String,
     ledger: Ledger,
@@ -100,12 +101,20 @@ struct Joined {
 /// Reports each change from `old` to `new` as a finding. Either may be a package, a file or a saved ledger.
 pub fn diff(old: &Path, new: &Path, options: &DiffOptions, settings: &Settings) -> Result<Ledger> {
     // Plain threads, because reading an input blocks until the unpacker's own threads are done with it.
-    let (old, new) = std::thread::scope(|scope| {
-        let old = scope.spawn(|| Side::read(old, settings));
-        let new = Side::read(new, settings);
-        (old.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), new)
-    });
-    let (old, new) = (old?, new?);
+    let read_both = || {
+        std::thread::scope(|scope| {
+            let old = scope.spawn(|| Side::read(old, settings));
+            let new = Side::read(new, settings);
+            (old.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), new)
+        })
+    };
+    // Two generations of firmware are usually in one file.
+    let (old, new) = if old == new {
+        Side::read(old, settings).map(|side| (side.clone(), side))?
+    } else {
+        let (old, new) = read_both();
+        (old?, new?)
+    };
     let (old_name, new_name) = (old.name.clone(), new.name.clone());
     let request = Request::new("diff").option("old", &old_name).option("new", &new_name);
     let selection = request.option("old-generation", &options.old).option("new-generation", &options.new);

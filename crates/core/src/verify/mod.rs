@@ -65,7 +65,9 @@ fn repeat(saved: &Ledger, inputs: &Inputs, settings: &Settings) -> Result<Option
         ("show", [path]) => crate::show(path, &ShowOptions::default(), settings),
         ("chip", _) => chip::chip(query.as_deref(), &inputs.chip_options(request), settings),
         ("check", [path, ..]) => {
-            crate::check(path, &CheckOptions::recorded_in(request, query, inputs.chip_options(request)), settings)
+            let firmware = request.value::<String>("firmware").and_then(|name| inputs.named(&name)).map(Into::into);
+            let options = CheckOptions::recorded_in(request, query, inputs.chip_options(request));
+            crate::check(path, &CheckOptions { firmware, ..options }, settings)
         }
         _ => return Ok(None),
     };
