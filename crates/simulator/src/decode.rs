@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use npuscope_neuron::firmware::PoolDispatch;
-use npuscope_neuron::isa::{self, DataType, PARTITIONS, PSUM_PARTITION_STEP, Pattern};
+use npuscope_neuron::isa::{self, DataType, PARTITIONS, PSUM_PARTITION_STEP, Pattern, Slot};
 use npuscope_neuron::neff::{Neff, Subgraph};
 use npuscope_tensor::Dtype;
 
@@ -93,6 +93,11 @@ pub(crate) fn same_length(src: usize, dst: &View) -> Result<(), Problem> {
 impl<'a> Decoder<'a> {
     pub fn subgraph(&self) -> &'a Subgraph {
         &self.neff.subgraphs[self.place.core]
+    }
+
+    /// The slot that is being decoded, and all that follow it.
+    pub fn code_from_here(&self) -> &'a [Slot] {
+        &isa::slots(self.subgraph().code(self.place.engine))[self.place.slot..]
     }
 
     /// Notes that the instruction relies on `what`, which no real file has checked.

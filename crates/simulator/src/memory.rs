@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use npuscope_tensor::Buffer;
 
@@ -86,13 +87,28 @@ impl Memory<'_> {
     #[inline]
     pub fn bytes(&self, block: usize, range: Range<usize>) -> &[u8] {
         // SAFETY: the range is inside a live block, and nothing writes while `self` is borrowed.
-        unsafe { std::slice::from_raw_parts(self.pointer(block, &range), range.len()) }
+        unsafe { from_raw_parts(self.pointer(block, &range), range.len()) }
     }
 
     #[inline]
     pub fn bytes_mut(&mut self, block: usize, range: Range<usize>) -> &mut [u8] {
         // SAFETY: the range is inside a live, writable block, and `self` is borrowed exclusively.
-        unsafe { std::slice::from_raw_parts_mut(self.pointer_mut(block, &range), range.len()) }
+        unsafe { from_raw_parts_mut(self.pointer_mut(block, &range), range.len()) }
+    }
+
+    /// One `(block, range)` to read and one to write, unless they overlap.
+    #[inline]
+    pub fn bytes_apart(
+        &mut self,
+        from: (usize, Range<usize>),
+        to: (usize, Range<usize>),
+    ) -> Option<(&[u8], &mut [u8])> {
+        if from.0 == to.0 && from.1.start < to.1.end && to.1.start < from.1.end {
+            return None;
+        }
+        let (source, destination) = (self.pointer(from.0, &from.1), self.pointer_mut(to.0, &to.1));
+        // SAFETY: the ranges are apart and inside live blocks, and `self` is borrowed exclusively.
+        Some(unsafe { (from_raw_parts(source, from.1.len()), from_raw_parts_mut(destination, to.1.len())) })
     }
 
     /// Copies `len` bytes from one `(block, offset)` to another. They may overlap.
@@ -101,7 +117,10 @@ impl Memory<'_> {
         let source = self.pointer(from.0, &(from.1..from.1 + len));
         let destination = self.pointer_mut(to.0, &(to.1..to.1 + len));
         // SAFETY: both ranges are inside live blocks, and `self` is borrowed exclusively.
-        unsafe { std::ptr::copy(source, destination, len) }
+        unsafe {
+            // Transposing DMAs move one word at a time, and a constant length makes that one instruction.
+            if len == 4 { std::ptr::copy(source, destination, 4) } else { std::ptr::copy(source, destination, len) }
+        }
     }
 
     /// The start of a range that has been checked against its block, for vector code.

@@ -1,6 +1,8 @@
 //! A model, decoded once and ready to run any number of times.
 
 use std::collections::HashMap;
+use std::panic::resume_unwind;
+use std::thread;
 
 use npuscope_neuron::Engine;
 use npuscope_neuron::firmware::PoolDispatch;
@@ -75,8 +77,7 @@ impl Program {
         };
         let mut columns = vec![0; 2 * program.layout.cores];
         for core in 0..program.layout.cores {
-            for engine in Engine::ALL {
-                let (stream, reached) = program.decode_stream(core, engine);
+            for (stream, reached) in program.decode_core(core) {
                 columns[program.layout.block(Space::Sbuf(core))] |= reached.sbuf;
                 columns[program.layout.block(Space::Psum(core))] |= reached.psum;
                 program.streams.push(stream);
@@ -166,6 +167,21 @@ impl Program {
             reached: Columns::default(),
             transfers: HashMap::new(),
         }
+    }
+
+    /// The PE array's stream is about as much work as the others together, and a long one gets its own thread.
+    fn decode_core(&self, core: usize) -> [(Stream, Columns); Engine::ALL.len()] {
+        const LONG: usize = 2000;
+        let [pe, others @ ..] = Engine::ALL;
+        thread::scope(|scope| {
+            let decode = move |engine| self.decode_stream(core, engine);
+            let spawn = || thread::Builder::new().spawn_scoped(scope, move || decode(pe)).ok();
+            let helper = (self.code(core, pe).len() >= LONG).then(spawn).flatten();
+            let [activation, pool, dve, sp] = others.map(decode);
+            let pe =
+                helper.map_or_else(|| decode(pe), |helper| helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            [pe, activation, pool, dve, sp]
+        })
     }
 
     fn decode_stream(&self, core: usize, engine: Engine) -> (Stream, Columns) {

@@ -10,6 +10,41 @@ pub(crate) fn has_avx512() -> bool {
     is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl")
 }
 
+/// What prefetched bytes are wanted for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Intent {
+    Read,
+    /// This also takes them out of the other threads' caches, which is the slow part of writing shared data.
+    Write,
+}
+
+/// Starts to bring `len` bytes into the cache. They need not be valid memory.
+#[inline(always)]
+pub(crate) fn prefetch(start: *const u8, len: usize, intent: Intent) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..start.addr() % 64 + len).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        let line = start.wrapping_add(offset);
+        // SAFETY: these instructions are hints, which never fault and change no data.
+        unsafe {
+            match intent {
+                Intent::Read => _mm_prefetch::<_MM_HINT_T1>(line.cast()),
+                Intent::Write => {
+                    std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags))
+                }
+            }
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (start, len, intent);
+}
+
+/// In a loop whose body is one whole line, stops the compiler from vectorising across lines with slow gathers.
+#[inline(always)]
+pub(crate) fn keep_loop_plain() {
+    std::hint::black_box(());
+}
+
 /// Defines a function that is compiled once for each width of vector, and calls the widest that the processor has.
 ///
 /// Whatever the body calls must be `#[inline(always)]` to benefit. Rust never reorders or fuses floating-point

@@ -3,12 +3,21 @@
 //! Rounding is to nearest, ties to even. Floats overflow to infinity; integers saturate, and NaN becomes 0.
 //! Each function converts as many elements as both slices hold, at any alignment.
 
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+
 use half::f16;
 
 use crate::{Dtype, fp8};
 
 /// Widens the elements in `from`.
+#[inline]
 pub fn to_f32(dtype: Dtype, from: &[u8], to: &mut [f32]) {
+    #[cfg(target_arch = "x86_64")]
+    if avx512::serves(dtype) {
+        // SAFETY: the processor has the features that the function is compiled for.
+        return unsafe { avx512::to_f32(dtype, from, to) };
+    }
     #[cfg(target_arch = "x86_64")]
     if avx2::available() {
         // SAFETY: the processor has the features that the function is compiled for.
@@ -18,7 +27,13 @@ pub fn to_f32(dtype: Dtype, from: &[u8], to: &mut [f32]) {
 }
 
 /// Rounds the values in `from` to `dtype`.
+#[inline]
 pub fn from_f32(dtype: Dtype, from: &[f32], to: &mut [u8]) {
+    #[cfg(target_arch = "x86_64")]
+    if avx512::serves(dtype) {
+        // SAFETY: the processor has the features that the function is compiled for.
+        return unsafe { avx512::from_f32(dtype, from, to) };
+    }
     #[cfg(target_arch = "x86_64")]
     if avx2::available() {
         // SAFETY: the processor has the features that the function is compiled for.

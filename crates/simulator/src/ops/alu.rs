@@ -5,7 +5,7 @@ use npuscope_neuron::isa::AluOp;
 use crate::Problem;
 use crate::decode::Decoder;
 use crate::fault::refuse;
-use crate::simd::{LINE, vectorised};
+use crate::simd::{LINE, keep_loop_plain, vectorised};
 
 /// An operation that has a meaning in fp32.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,7 +56,7 @@ macro_rules! with_function {
 
 /// Gives a closure its argument types.
 #[inline(always)]
-fn binary<F: Fn(f32, f32) -> f32>(function: F) -> F {
+fn binary<F: Fn(f32, f32) -> f32 + Copy>(function: F) -> F {
     function
 }
 
@@ -99,20 +99,37 @@ impl FloatOp {
     }
 }
 
+/// `values[i] = f(values[i], operands[i])`, for as many as both have.
+///
+/// It goes line by line, since rows are too short for the long preamble and scalar ending of the compiler's own loops.
+#[inline(always)]
+fn update(values: &mut [f32], operands: &[f32], f: impl Fn(f32, f32) -> f32) {
+    let len = values.len().min(operands.len());
+    let (values, operands) = (&mut values[..len], &operands[..len]);
+    let line = |mut values: [f32; LINE], operands: &[f32; LINE]| {
+        for (value, &operand) in values.iter_mut().zip(operands) {
+            *value = f(*value, operand);
+        }
+        values
+    };
+    // The last line overlaps the one before it, so it is computed before anything changes.
+    let Some(last) = values.last_chunk().zip(operands.last_chunk()).map(|(&values, operands)| line(values, operands))
+    else {
+        return values.iter_mut().zip(operands).for_each(|(value, &operand)| *value = f(*value, operand));
+    };
+    for (values, operands) in values.as_chunks_mut().0.iter_mut().zip(operands.as_chunks().0) {
+        *values = line(*values, operands);
+        keep_loop_plain();
+    }
+    values[len - LINE..].copy_from_slice(&last);
+}
+
 vectorised! {
     /// `values[i] = values[i] op operands[i]`, or with the two `swapped`.
     pub(super) fn combine(op: FloatOp, swapped: bool, values: &mut [f32], operands: &[f32]) {
-        let pairs = values.iter_mut().zip(operands);
-        with_function!(op.0, f => {
-            if swapped {
-                for (value, &operand) in pairs {
-                    *value = f(operand, *value);
-                }
-            } else {
-                for (value, &operand) in pairs {
-                    *value = f(*value, operand);
-                }
-            }
+        with_function!(op.0, f => match swapped {
+            true => update(values, operands, |value, operand| f(operand, value)),
+            false => update(values, operands, f),
         }, _ => {})
     }
 }
@@ -124,14 +141,12 @@ vectorised! {
         let rows = lines.chunks_exact_mut(lines.len() / scalars.len()).zip(scalars);
         with_function!(op.0, f => {
             for (row, &scalar) in rows {
-                if swapped {
-                    for value in row.as_flattened_mut() {
-                        *value = f(scalar, *value);
+                for line in row {
+                    match swapped {
+                        true => line.iter_mut().for_each(|value| *value = f(scalar, *value)),
+                        false => line.iter_mut().for_each(|value| *value = f(*value, scalar)),
                     }
-                } else {
-                    for value in row.as_flattened_mut() {
-                        *value = f(*value, scalar);
-                    }
+                    keep_loop_plain();
                 }
             }
         }, _ => {})
@@ -147,9 +162,7 @@ vectorised! {
             while len > LINE && op.is_associative() {
                 let kept = len.div_ceil(2).next_multiple_of(LINE);
                 let (low, high) = values[..len].split_at_mut(kept);
-                for (value, &other) in low.iter_mut().zip(&*high) {
-                    *value = f(*value, other);
-                }
+                update(low, high, f);
                 len = kept;
             }
             values[1..len].iter().fold(values[0], |result, &value| f(result, value))
@@ -163,9 +176,7 @@ vectorised! {
         let (results, rest) = values.split_at_mut(len);
         with_function!(op.0, f => {
             for row in rest.chunks_exact(len) {
-                for (result, &value) in results.iter_mut().zip(row) {
-                    *result = f(*result, value);
-                }
+                update(results, row, f);
             }
         }, _ => {})
     }

@@ -11,12 +11,16 @@ use super::moves::PoolBuffer;
 use super::pool::Generators;
 use crate::memory::{Memory, Storage};
 use crate::semaphores::Registers;
+use crate::simd::Intent;
 use crate::team::{GROUP, Scratch, Team};
 use crate::view::View;
 use crate::{Access, AccessKind, Observer, Place, Program, Purpose};
 
 /// Below this many elements, handing work to another thread costs more than it saves.
-const SMALLEST_SPLIT: usize = 2048;
+const SMALLEST_SPLIT: usize = 4096;
+
+/// Short rows are handed out several at a time, up to this many elements, which stay in the first-level cache.
+const BATCH_ELEMENTS: usize = 1024;
 
 /// One sum for each partition, in groups so that threads can update them separately.
 pub(crate) type Sums = [Mutex<[f32; GROUP]>; PARTITIONS / GROUP];
@@ -52,7 +56,7 @@ pub(crate) struct Lane<'a> {
 }
 
 impl Context<'_, '_, '_> {
-    /// Calls `work` for each group of `dst`'s channels, on several threads if that pays.
+    /// Calls `work` for all of `dst`'s channels, a few of one group at a time, on several threads if that pays.
     ///
     /// `work` may write only those channels of `dst`, and read only those channels of `dst` and `sources`.
     pub fn for_each_group<'v>(
@@ -61,17 +65,44 @@ impl Context<'_, '_, '_> {
         sources: impl IntoIterator<Item = &'v View>,
         work: impl Fn(Lane) + Sync,
     ) {
-        let (mut len, mut crosses) = (dst.len(), false);
+        let (mut len, mut crosses, mut prefetched) = (dst.len(), false, [None; 2]);
         for source in sources {
             len = len.max(source.len());
             crosses |= source.partition != dst.partition && source.overlaps(dst);
+            if let Some(free) = prefetched.iter_mut().find(|it| it.is_none() && source != dst && source.len() > 1) {
+                *free = Some(*source);
+            }
         }
         let split = !crosses && dst.channels() > GROUP && len * dst.channels() >= SMALLEST_SPLIT;
-        let (memory, core) = (self.storage.memory(), &*self.core);
-        self.team.run(split, &|share, scratch| {
-            for channels in share.groups(dst.channels()) {
-                // SAFETY: shares have different channels, and no source meets `dst` in another channel.
-                work(Lane { channels, memory: unsafe { memory.alias() }, scratch, core });
+        self.share_out(split, (BATCH_ELEMENTS / len).clamp(1, GROUP), *dst, prefetched, &work);
+    }
+
+    /// Hands out `batch` channels at a time, and keeps the operands coming into the cache a little ahead of that.
+    fn share_out(
+        &mut self,
+        split: bool,
+        batch: usize,
+        dst: View,
+        sources: [Option<View>; 2],
+        work: &(dyn Fn(Lane) + Sync),
+    ) {
+        let (memory, core) = (&self.storage.memory(), &*self.core);
+        self.team.run(split, &move |share, scratch| {
+            let mut upcoming = share.groups(dst.channels()).flatten();
+            let mut prefetch = |channels: usize| {
+                for channel in upcoming.by_ref().take(channels) {
+                    sources.iter().flatten().for_each(|src| memory.prefetch(src, channel, Intent::Read));
+                    memory.prefetch(&dst, channel, Intent::Write);
+                }
+            };
+            prefetch(batch.max(2));
+            for group in share.groups(dst.channels()) {
+                for first in group.clone().step_by(batch) {
+                    let channels = first..group.end.min(first + batch);
+                    prefetch(channels.len());
+                    // SAFETY: shares have different channels, and no source meets `dst` in another channel.
+                    work(Lane { channels, memory: unsafe { memory.alias() }, scratch, core });
+                }
             }
         });
     }

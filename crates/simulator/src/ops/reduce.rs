@@ -10,7 +10,8 @@ use super::{Context, Decoded, Flow, Operation};
 use crate::Problem;
 use crate::decode::{Decoder, same_length};
 use crate::fault::refuse;
-use crate::team::{GROUP, lock};
+use crate::team::GROUP;
+use crate::team::lock;
 use crate::view::View;
 
 #[derive(Clone, Copy)]
@@ -144,7 +145,7 @@ impl Operation for ReadAccumulator {
     fn execute(&self, context: &mut Context) -> Result<Flow, Problem> {
         context.for_each_group(&self.dst, [], |Lane { channels, mut memory, scratch, core }| {
             let sums = *lock(&core.sums[channels.start / GROUP]);
-            for (channel, sum) in channels.zip(sums) {
+            for (channel, sum) in channels.map(|channel| (channel, sums[channel % GROUP])) {
                 memory.store(&self.dst, channel, &[if self.negate { -sum } else { sum }], &mut scratch.staging);
             }
         });

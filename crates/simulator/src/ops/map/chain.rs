@@ -11,13 +11,10 @@ use crate::ops::alu::{self, FloatOp};
 use crate::ops::context::Lane;
 use crate::ops::integer::{self, IntegerOp};
 use crate::ops::{Context, Flow, Operation};
-use crate::simd::{Aligned, LINE};
+use crate::simd::LINE;
 use crate::team::{GROUP, Scratch, lock};
 use crate::view::View;
 use crate::{AccessKind, Problem, Purpose};
-
-/// Short rows are taken several at a time, up to this many elements, which stay in the first-level cache.
-const TILE_ELEMENTS: usize = 1024;
 
 /// The second operand of a stage.
 pub(super) enum Operand {
@@ -102,34 +99,35 @@ impl FloatChain {
         })
     }
 
-    /// The distance between rows of a tile. Whole lines spare the stages a ragged end.
-    fn pitch(&self) -> usize {
-        self.dst.len().next_multiple_of(LINE)
-    }
-
-    fn load<'a>(
-        &self,
-        view: &View,
-        memory: &Memory,
-        channels: &Range<usize>,
-        tile: &'a mut Aligned<f32>,
-        staging: &mut Aligned<u8>,
-    ) -> &'a mut [f32] {
-        let tile = tile.resized(channels.len() * self.pitch());
-        for (row, channel) in tile.chunks_exact_mut(self.pitch()).zip(channels.clone()) {
-            memory.load(view, channel, row, staging);
+    fn compute(&self, mut lane: Lane) {
+        let (mut channels, dst, src) = (lane.channels, &self.dst, &self.src);
+        // The distance between rows of the tile. Whole lines spare the stages a ragged end.
+        let pitch = dst.len().next_multiple_of(LINE);
+        if self.stages.is_empty() && self.sum.is_none() {
+            while !channels.is_empty() && lane.memory.try_narrow_row(src, dst, channels.start) {
+                channels.start += 1;
+            }
+            if channels.is_empty() {
+                return;
+            }
         }
-        tile
-    }
-
-    fn compute(&self, channels: Range<usize>, lane: &mut Lane) {
         let Scratch { values, operand: other, staging, .. } = lane.scratch;
         let (memory, mut scalars) = (&mut lane.memory, [0.0; GROUP]);
-        let tile = self.load(&self.src, memory, &channels, values, staging);
+        let tile = values.resized(channels.len() * pitch);
+        for (row, channel) in tile.chunks_exact_mut(pitch).zip(channels.clone()) {
+            memory.load(src, channel, row, staging);
+        }
         for stage in &self.stages {
             match stage {
                 FloatStage::Binary(op, Operand::Elements(view), swapped) => {
-                    alu::combine(*op, *swapped, tile, self.load(view, memory, &channels, other, staging));
+                    for (row, channel) in tile.chunks_exact_mut(pitch).zip(channels.clone()) {
+                        let operands = memory.floats(view, channel).unwrap_or_else(|| {
+                            let operands = other.resized(pitch);
+                            memory.load(view, channel, operands, staging);
+                            operands
+                        });
+                        alu::combine(*op, *swapped, row, operands);
+                    }
                 }
                 FloatStage::Binary(op, operand, swapped) => {
                     alu::combine_scalars(*op, *swapped, tile, operand.scalars(memory, channels.clone(), &mut scalars));
@@ -143,10 +141,10 @@ impl FloatChain {
                 }
             }
         }
-        for (row, channel) in tile.chunks_exact_mut(self.pitch()).zip(channels) {
-            memory.store(&self.dst, channel, row, staging);
+        for (row, channel) in tile.chunks_exact_mut(pitch).zip(channels) {
+            memory.store(dst, channel, row, staging);
             if let Some(Sum { zeroes, adds }) = self.sum {
-                let added = if adds { alu::reduce(FloatOp::ADD, &mut row[..self.dst.len()]) } else { 0.0 };
+                let added = if adds { alu::reduce(FloatOp::ADD, &mut row[..dst.len()]) } else { 0.0 };
                 let sum = &mut lock(&lane.core.sums[channel / GROUP])[channel % GROUP];
                 *sum = if zeroes { added } else { *sum + added };
             }
@@ -162,13 +160,8 @@ impl Operation for FloatChain {
     }
 
     fn execute(&self, context: &mut Context) -> Result<Flow, Problem> {
-        let rows = (TILE_ELEMENTS / self.pitch()).max(1);
-        context.for_each_group(&self.dst, self.operands().filter_map(Operand::view).chain([&self.src]), |mut lane| {
-            let Range { start, end } = lane.channels;
-            for first in (start..end).step_by(rows) {
-                self.compute(first..end.min(first + rows), &mut lane);
-            }
-        });
+        let sources = std::iter::once(&self.src).chain(self.operands().filter_map(Operand::view));
+        context.for_each_group(&self.dst, sources, |lane| self.compute(lane));
         Ok(Flow::Next)
     }
 }

@@ -1,9 +1,11 @@
-//! An fp32 product is two passes, one for each part of the weights. They can be done as one.
+//! Neighbouring instructions of the PE array that can be executed as one.
 
 use npuscope_neuron::isa::{DataType, Fp32Part, Instruction, LdWeights, Matmul, Operands, PSUM_BASE, Slot};
 
 use super::START_GROUP;
 
+/// An fp32 product is two passes, one for each part of the weights.
+///
 /// If `load` and the slots that follow it are the two passes of one product, gives four instructions to run in their place. The first two
 /// do the whole product, and the flag marks the others, which are left with their events.
 ///
@@ -34,19 +36,32 @@ pub(crate) fn fuse_fp32_halves(&load: &Instruction, following: &[Slot]) -> Optio
         return None;
     }
     // The second load must still happen if a later product can use what it leaves in the array.
-    let is_reloaded = rest.iter().take(LOOKAHEAD).map(Instruction::decode).find_map(|next| match next.operands {
-        Operands::EventSemaphore(_) => None,
-        Operands::LdWeights(next) => Some((next.row_groups, next.column_groups) == groups(&first)),
-        _ => Some(false),
-    });
+    let is_reloaded = is_reloaded(&low, rest);
     let whole = Operands::LdWeights(LdWeights { fp32_part: Fp32Part::LOW_HIGH, ..low });
-    Some([
-        (Instruction { operands: whole, ..load }, false),
-        (multiply, false),
-        (reload, is_reloaded == Some(true)),
-        (again, true),
-    ])
+    Some([(Instruction { operands: whole, ..load }, false), (multiply, false), (reload, is_reloaded), (again, true)])
 }
 
-/// How many waits are skipped in search of the next load.
-const LOOKAHEAD: usize = 8;
+/// Whether the next thing in `code` to touch the array replaces what `load` put there.
+fn is_reloaded(load: &LdWeights, code: &[Slot]) -> bool {
+    const LOOKAHEAD: usize = 8;
+    let verdict = code.iter().take(LOOKAHEAD).find_map(|slot| match Instruction::decode(slot).operands {
+        Operands::EventSemaphore(_) => None,
+        Operands::LdWeights(next) => {
+            Some((next.row_groups, next.column_groups) == (load.row_groups, load.column_groups))
+        }
+        _ => Some(false),
+    });
+    verdict == Some(true)
+}
+
+/// Whether the load that `code` starts with can wait for the product after it, which then reads SBUF itself.
+///
+/// It can if that is the only product to use it, and if the load signals nothing: no other engine can then tell that
+/// it has not happened yet.
+pub(super) fn can_defer(load: &LdWeights, code: &[Slot]) -> bool {
+    let [this, next, rest @ ..] = code else { return false };
+    let Operands::Matmul(product) = Instruction::decode(next).operands else { return false };
+    !Instruction::decode(this).update.is_some()
+        && (product.row_groups, product.column_groups) == (load.row_groups, load.column_groups)
+        && is_reloaded(load, rest)
+}

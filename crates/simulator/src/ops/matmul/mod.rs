@@ -13,7 +13,7 @@ use npuscope_neuron::isa::{self, DataType, Fp32Part};
 use npuscope_tensor::Dtype;
 
 use self::product::{Deposit, Product};
-use self::weights::Weights;
+use self::weights::{Source, Weights};
 use self::written::{Coverage, Written};
 use super::{Context, Decoded, Flow, Operation};
 use crate::decode::{Decoder, same_length};
@@ -24,16 +24,26 @@ use crate::{AccessKind, Problem, Purpose};
 
 /// Below this many multiplications, handing work to another thread costs more than it saves.
 const SMALLEST_SPLIT: usize = 1 << 15;
+/// The same for a load, in weights.
+const SMALLEST_SPLIT_LOAD: usize = 1 << 11;
 pub(crate) const START_GROUP: u8 = 1;
 
 /// The state of one core's array.
 #[derive(Default)]
 pub(crate) struct Array {
     /// Separate matrices can sit in different parts of the array. Each is kept under its first row and column group.
-    tiles: [Weights; 16],
+    tiles: [Tile; 16],
     written: Written,
     /// The multiplications and additions done.
     pub flops: u64,
+}
+
+#[derive(Default)]
+struct Tile {
+    source: Option<Source>,
+    /// Whether `weights` has been left unfilled, for the one product that follows to read `source` itself.
+    is_deferred: bool,
+    weights: Weights,
 }
 
 pub(crate) fn tile_index(row_groups: u8, column_groups: u8) -> usize {
@@ -84,10 +94,9 @@ fn operand(pattern: &isa::Pattern<3>, code: DataType, rows: u8, decoder: &mut De
 }
 
 struct LoadWeights {
-    /// With the first column first.
-    src: View,
-    part: Part,
+    source: Source,
     tile: usize,
+    is_deferred: bool,
 }
 
 pub(super) fn load_weights(it: &isa::LdWeights, decoder: &mut Decoder) -> Decoded {
@@ -96,16 +105,30 @@ pub(super) fn load_weights(it: &isa::LdWeights, decoder: &mut Decoder) -> Decode
         refuse!(OutOfBounds, "it loads {} columns into an array of {}", src.len(), isa::PARTITIONS);
     }
     let part = if it.transpose != 0 { Part::Whole } else { Part::decode(it.fp32_part, src.dtype)? };
-    Ok(LoadWeights { src, part, tile: tile_index(it.row_groups, it.column_groups) }.into())
+    let is_deferred = decoder.registers.is_none() && fusion::can_defer(it, decoder.code_from_here());
+    Ok(LoadWeights {
+        source: Source { view: src, part },
+        tile: tile_index(it.row_groups, it.column_groups),
+        is_deferred,
+    }
+    .into())
 }
 
 impl Operation for LoadWeights {
     fn observe(&self, context: &mut Context) {
-        context.reads(&self.src);
+        context.reads(&self.source.view);
     }
 
     fn execute(&self, context: &mut Context) -> Result<Flow, Problem> {
-        context.core.array.tiles[self.tile].load(&self.src, self.part, &context.storage.memory(), context.team);
+        let tile = &mut context.core.array.tiles[self.tile];
+        (tile.source, tile.is_deferred) = (Some(self.source), self.is_deferred);
+        if !self.is_deferred {
+            let (view, memory) = (&self.source.view, context.storage.memory());
+            let split = view.len() > GROUP && view.len() * view.channels() >= SMALLEST_SPLIT_LOAD;
+            context
+                .team
+                .run(split, &|share, scratch| tile.weights.load(&self.source, share, &memory, &mut scratch.staging));
+        }
         Ok(Flow::Next)
     }
 }
@@ -149,16 +172,11 @@ impl Operation for Multiply {
     fn execute(&self, context: &mut Context) -> Result<Flow, Problem> {
         let Self { src, dst, .. } = self;
         let (array, mut memory) = (&mut context.core.array, context.storage.memory());
-        let weights = &array.tiles[self.tile];
-        if weights.rows != src.channels() || weights.columns < dst.channels() {
-            let (rows, columns) = (src.channels, dst.channels);
-            refuse!(
-                Invalid,
-                "it needs {rows} x {columns} weights, but {} x {} are loaded",
-                weights.rows,
-                weights.columns
-            );
-        }
+        let tile = &array.tiles[self.tile];
+        let fits = |source: &Source| source.view.channels == src.channels && source.view.len() >= dst.channels();
+        let Some(source) = tile.source.filter(fits) else {
+            refuse!(Invalid, "it needs {} x {} weights, which have not been loaded", src.channels, dst.channels);
+        };
         let deposit = if self.transposes {
             Deposit::Replace
         } else {
@@ -169,8 +187,16 @@ impl Operation for Multiply {
         };
         let multiplications = src.channels() * dst.channels() * dst.len();
         array.flops += 2 * multiplications as u64;
-        let product = Product { weights, src, part: self.part, dst, deposit, transposes: self.transposes };
-        context.team.run(multiplications >= SMALLEST_SPLIT && dst.channels() > GROUP, &|share, scratch| {
+        let is_identity = self.part != Part::Low && transpose::is_identity(src, &memory);
+        let split = multiplications >= SMALLEST_SPLIT && dst.channels() > GROUP;
+        let (weights, is_deferred) = (&tile.weights, tile.is_deferred);
+        let (src, dst, part, transposes, memory) = (*src, *dst, self.part, self.transposes, &memory);
+        context.team.run(split, &move |share, scratch| {
+            if is_deferred {
+                weights.load(&source, share, memory, &mut scratch.staging);
+            }
+            let product =
+                Product { weights, source: &source, src: &src, part, dst: &dst, deposit, transposes, is_identity };
             // SAFETY: every share reads only SBUF and its own channels of PSUM, and writes only the latter.
             product.compute(share, &mut unsafe { memory.alias() }, scratch);
         });

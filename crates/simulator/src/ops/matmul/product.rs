@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use npuscope_tensor::Dtype;
+use zerocopy::FromBytes;
 
 use super::Part;
-use super::weights::Weights;
+use super::weights::{Source, Weights};
 use crate::memory::Memory;
 use crate::ops::alu::{self, FloatOp};
-use crate::simd::Aligned;
+use crate::simd::{Aligned, Intent};
 use crate::team::{GROUP, Scratch, Share};
 use crate::view::View;
 
@@ -22,11 +23,13 @@ pub(super) enum Deposit {
 /// `dst[c][j]` gets the sum over `r` of `weights[r][c] * src[r][j]`.
 pub(super) struct Product<'a> {
     pub weights: &'a Weights,
+    pub source: &'a Source,
     pub src: &'a View,
     pub part: Part,
     pub dst: &'a View,
     pub deposit: Deposit,
     pub transposes: bool,
+    pub is_identity: bool,
 }
 
 impl Product<'_> {
@@ -35,8 +38,9 @@ impl Product<'_> {
         if share.groups(self.dst.channels()).next().is_none() {
             return;
         }
-        if self.src.len() == self.src.channels() && self.is_identity(memory, scratch) {
+        if self.is_identity {
             for channels in share.groups(self.dst.channels()) {
+                channels.clone().for_each(|channel| memory.prefetch(self.dst, channel, Intent::Write));
                 self.transpose(channels, memory, scratch);
             }
             return;
@@ -46,15 +50,6 @@ impl Product<'_> {
             return kernel.multiply(self, share, memory, scratch);
         }
         self.multiply(share, memory, scratch);
-    }
-
-    fn is_identity(&self, memory: &Memory, scratch: &mut Scratch) -> bool {
-        let row = scratch.operand.resized(self.src.len());
-        self.part != Part::Low
-            && (0..self.src.channels()).all(|channel| {
-                memory.load(self.src, channel, row, &mut scratch.staging);
-                std::mem::take(&mut row[channel]) == 1.0 && super::transpose::is_zero(row)
-            })
     }
 
     fn transpose(&self, channels: Range<usize>, memory: &mut Memory, scratch: &mut Scratch) {
@@ -111,6 +106,12 @@ impl Product<'_> {
                 let sums: Vec<_> =
                     memory.integers(dst, channel, staging).zip(results).map(|(a, b)| a + *b as i128).collect();
                 memory.store_integers(dst, channel, sums, staging);
+            } else if dst.adjacent() > 1 {
+                let span = <[f32]>::mut_from_bytes(memory.span_mut(dst, channel)).expect("decoding checks alignment");
+                dst.walk.for_each_run(|index, at| {
+                    let sums = &mut span[at / size_of::<f32>()..];
+                    alu::combine(FloatOp::ADD, false, sums, &results[index..][..dst.adjacent()]);
+                });
             } else {
                 memory.load(dst, channel, before, staging);
                 alu::combine(FloatOp::ADD, false, before, results);

@@ -7,11 +7,8 @@ use npuscope_neuron::isa::PARTITIONS;
 use super::Part;
 use crate::memory::Memory;
 use crate::simd::Aligned;
-use crate::team::{GROUP, Share, Team, lock};
+use crate::team::{GROUP, Share, lock};
 use crate::view::View;
-
-/// Below this many weights, handing work to another thread costs more than it saves.
-const SMALLEST_SPLIT: usize = 1024;
 
 /// Sixteen columns of the matrix, which one thread both loads and uses.
 #[derive(Default)]
@@ -24,13 +21,16 @@ pub(super) struct Strip {
     pub pairs: Aligned<u32>,
 }
 
+/// Where a matrix comes from.
+#[derive(Clone, Copy)]
+pub(super) struct Source {
+    /// One row in each channel, with the first column first.
+    pub view: View,
+    pub part: Part,
+}
+
 #[derive(Default)]
 pub(super) struct Weights {
-    pub rows: usize,
-    pub columns: usize,
-    /// Whether [`Strip::pairs`] is filled.
-    #[cfg(target_arch = "x86_64")]
-    pub has_pairs: bool,
     strips: [Mutex<Strip>; PARTITIONS / GROUP],
 }
 
@@ -40,29 +40,23 @@ impl Weights {
         lock(&self.strips[column / GROUP])
     }
 
-    pub fn load(&mut self, src: &View, part: Part, memory: &Memory, team: &mut Team) {
-        (self.rows, self.columns) = (src.channels(), src.len());
-        let split = self.columns > GROUP && self.rows * self.columns >= SMALLEST_SPLIT;
+    /// Fills the strips of one share.
+    pub fn load(&self, source: &Source, share: Share, memory: &Memory, staging: &mut Aligned<u8>) {
         #[cfg(target_arch = "x86_64")]
-        {
-            let kernel = super::avx512::Kernel::for_weights(src).filter(|_| part == Part::Whole);
-            self.has_pairs = kernel.is_some_and(|kernel| kernel.multiplies_pairs());
-            if let Some(kernel) = kernel {
-                return team.run(split, &|share, _| kernel.load_weights(self, src, share, memory));
-            }
+        if let Some(kernel) = super::avx512::Kernel::for_weights(source) {
+            return kernel.load_weights(self, &source.view, share, memory);
         }
-        team.run(split, &|share, scratch| self.load_any(src, part, share, memory, &mut scratch.staging));
+        self.load_any(&source.view, source.part, share, memory, staging);
     }
 
     fn load_any(&self, src: &View, part: Part, share: Share, memory: &Memory, staging: &mut Aligned<u8>) {
-        let mut strips: Vec<_> =
-            share.groups(self.columns).map(|group| (group.start, self.strip(group.start))).collect();
+        let mut strips: Vec<_> = share.groups(src.len()).map(|group| (group.start, self.strip(group.start))).collect();
         let mut row = [0.0; PARTITIONS];
-        for channel in 0..self.rows {
+        for channel in 0..src.channels() {
             memory.load(src, channel, &mut row, staging);
             part.apply(&mut row);
             for (column, strip) in &mut strips {
-                let values = strip.values.resized(self.rows * GROUP);
+                let values = strip.values.resized(src.channels() * GROUP);
                 values[channel * GROUP..][..GROUP].copy_from_slice(&row[*column..][..GROUP]);
             }
         }

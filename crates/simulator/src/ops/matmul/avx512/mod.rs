@@ -1,0 +1,164 @@
+//! The product on AVX-512.
+//!
+//! A general library wants fp32 matrices with even strides, and packs them again on every call. This kernel widens the
+//! moving matrix as it packs it, keeps the weights packed between products, adds straight into PSUM, and multiplies
+//! bf16 two rows at a time where the processor can.
+
+mod block;
+mod pack;
+
+use npuscope_neuron::isa::PARTITIONS;
+use npuscope_tensor::Dtype;
+
+use self::block::Block;
+use self::pack::{Rows, Spot, Spots, first_lanes, pack};
+use super::Part;
+use super::product::{Deposit, Product};
+use super::weights::{Source, Weights};
+use crate::memory::Memory;
+use crate::simd::{Intent, LINE, has_avx512, prefetch};
+use crate::team::{GROUP, Scratch, Share};
+use crate::view::View;
+
+/// The results that stay in registers: this many channels, times [`VECTORS`].
+const CHANNELS: usize = 8;
+const VECTORS: usize = 3;
+/// The elements of each row that are packed at a time. 128 such rows stay in the first-level cache.
+const PANEL: usize = VECTORS * LINE;
+
+/// Proof that the processor has AVX-512, and the way that elements are read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Kernel(Format);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    F32,
+    F16,
+    Bf16,
+    /// bf16, with two rows in each 32-bit lane.
+    Bf16Pairs,
+}
+
+impl Kernel {
+    fn for_type(dtype: Dtype) -> Option<Self> {
+        let format = match dtype {
+            Dtype::F32 => Format::F32,
+            Dtype::F16 => Format::F16,
+            Dtype::Bf16 if is_x86_feature_detected!("avx512bf16") => Format::Bf16Pairs,
+            Dtype::Bf16 => Format::Bf16,
+            _ => return None,
+        };
+        has_avx512().then_some(Self(format))
+    }
+
+    pub fn for_weights(source: &Source) -> Option<Self> {
+        Self::for_type(source.view.dtype).filter(|_| source.view.is_contiguous() && source.part == Part::Whole)
+    }
+
+    pub fn for_product(product: &Product) -> Option<Self> {
+        match Self::for_type(product.src.dtype).filter(|_| product.part == Part::Whole)? {
+            Self(Format::Bf16Pairs) if Self::for_weights(product.source) != Some(Self(Format::Bf16Pairs)) => {
+                Some(Self(Format::Bf16))
+            }
+            kernel => Some(kernel),
+        }
+    }
+
+    fn multiplies_pairs(self) -> bool {
+        self.0 == Format::Bf16Pairs
+    }
+
+    pub fn load_weights(self, weights: &Weights, src: &View, share: Share, memory: &Memory) {
+        let rows = Rows::of(src, memory);
+        for columns in share.groups(src.len()) {
+            let piece = ((columns.start * src.dtype.size()) as isize, first_lanes(columns.len()));
+            let spots = [Spot { pieces: [piece, (0, 0)] }];
+            let strip = &mut *weights.strip(columns.start);
+            let values = strip.values.resized(rows.count * GROUP).as_mut_ptr();
+            // SAFETY: `self` proves AVX-512, the columns are within each row, and both buffers have a vector per row.
+            unsafe {
+                if self.multiplies_pairs() {
+                    pack(Format::Bf16Pairs, rows, spots, strip.pairs.resized(rows.count * GROUP).as_mut_ptr().cast());
+                    pack(Format::Bf16, rows, spots, values);
+                } else {
+                    pack(self.0, rows, spots, values);
+                }
+            }
+        }
+    }
+
+    pub fn multiply(self, product: &Product, share: Share, memory: &mut Memory, scratch: &mut Scratch) {
+        let Product { weights, src, dst, .. } = *product;
+        let (len, groups) = (src.len(), share.groups(dst.channels()));
+        let has_spots = |view: &View| view.adjacent() >= LINE.min(len);
+        let (rows, mut src_spots) = if has_spots(src) {
+            (Rows::of(src, memory), Spots::of(src))
+        } else {
+            let gathered = scratch.bytes.resized(src.channels() * src.row_bytes());
+            for (channel, row) in gathered.chunks_exact_mut(src.row_bytes()).enumerate() {
+                memory.gather(src, channel, row);
+            }
+            let rows = Rows { first: gathered.as_ptr(), pitch: src.row_bytes(), count: src.channels() };
+            (rows, Spots::contiguous(len, src.dtype.size()))
+        };
+
+        // Results go straight to PSUM if they can, and otherwise to rows that are deposited afterwards.
+        let is_direct = has_spots(dst) && dst.dtype == Dtype::F32;
+        let (results, pitch, mut dst_spots) = if is_direct {
+            (memory.rows_mut(dst), dst.pitch as usize, Spots::of(dst))
+        } else {
+            let rows = scratch.operand.resized(dst.channels() * len).as_mut_ptr().cast();
+            (rows, len * size_of::<f32>(), Spots::contiguous(len, size_of::<f32>()))
+        };
+        let adds = is_direct && product.deposit == Deposit::Add;
+        let depth = if self.multiplies_pairs() { rows.count.div_ceil(2) } else { rows.count };
+        let panel = scratch.values.resized(depth * PANEL).as_mut_ptr();
+        let mut strips: [_; PARTITIONS / GROUP] = Default::default();
+        for (slot, channels) in strips.iter_mut().zip(groups.clone()) {
+            *slot = Some((weights.strip(channels.start), channels));
+        }
+
+        for start in (0..len).step_by(PANEL) {
+            let vectors = PANEL.min(len - start).div_ceil(LINE);
+            let [a, b, c] = std::array::from_fn(|_| src_spots.next());
+            // SAFETY: `self` proves AVX-512, the spots are within each row, and the panel has room for `depth` rows.
+            unsafe {
+                match vectors {
+                    1 => pack(self.0, rows, [a], panel),
+                    2 => pack(self.0, rows, [a, b], panel),
+                    _ => pack(self.0, rows, [a, b, c], panel),
+                }
+            }
+            let spots = std::array::from_fn(|_| dst_spots.next());
+            for (strip, channels) in strips.iter().flatten() {
+                let strip = match self.multiplies_pairs() {
+                    true => strip.pairs.first(depth * GROUP).as_ptr().cast(),
+                    false => strip.values.first(depth * GROUP).as_ptr(),
+                };
+                for channel in channels.clone().step_by(CHANNELS) {
+                    let block = Block {
+                        weights: strip.wrapping_add(channel - channels.start),
+                        panel,
+                        depth,
+                        results: results.wrapping_add(channel * pitch),
+                        pitch,
+                        channels: CHANNELS.min(channels.end - channel),
+                        spots,
+                        adds,
+                    };
+                    // The results are needed only when the block is done, by when they have arrived.
+                    for row in 0..block.channels {
+                        let first = block.results.wrapping_add(row * pitch).wrapping_offset(spots[0].pieces[0].0);
+                        prefetch(first, vectors * LINE * size_of::<f32>(), Intent::Write);
+                    }
+                    // SAFETY: `self` proves the features, and the block is inside the buffers that were just sized.
+                    unsafe { block.multiply(self.multiplies_pairs(), vectors) };
+                }
+            }
+        }
+        for channels in groups.filter(|_| !is_direct) {
+            let rows = &scratch.operand.first(dst.channels() * len)[channels.start * len..channels.end * len];
+            product.deposit(channels, rows, memory, scratch.values.resized(len), &mut scratch.staging);
+        }
+    }
+}
