@@ -1,5 +1,7 @@
 //! Instructions that move data between partitions.
 
+use std::ops::Range;
+
 use npuscope_neuron::isa::{self, AluOp, CrossLaneAxis, CrossLaneOp};
 
 use super::alu::{self, FloatOp};
@@ -10,7 +12,7 @@ use super::{Context, Decoded, Flow, Operation};
 use crate::Problem;
 use crate::decode::{Decoder, same_length};
 use crate::fault::refuse;
-use crate::view::View;
+use crate::view::{Axis, View, Walk};
 
 /// Shuffles and transpositions stay within groups of this many partitions.
 const QUADRANT: usize = 32;
@@ -108,6 +110,17 @@ fn selector(context: &Context) -> Result<[u8; QUADRANT], Problem> {
     context.core.selector.ok_or_else(|| Problem::Invalid("no LoadMaskSelect comes before it".to_owned()))
 }
 
+/// The runs of consecutive numbers in a set of channels or columns.
+fn runs(members: impl Iterator<Item = usize>) -> impl Iterator<Item = Range<usize>> {
+    let mut set = members.fold(0u128, |set, member| set | 1 << member);
+    std::iter::from_fn(move || {
+        let first = (set != 0).then(|| set.trailing_zeros())?;
+        let end = first + (set >> first).trailing_ones();
+        set &= u128::MAX.checked_shl(end).unwrap_or(0);
+        Some(first as usize..end as usize)
+    })
+}
+
 struct Shuffle {
     src: View,
     dst: View,
@@ -139,8 +152,8 @@ impl Shuffle {
 impl Operation for Shuffle {
     fn observe(&self, context: &mut Context) {
         let moves = self.moves(context).unwrap_or_default();
-        moves.iter().for_each(|&(from, _)| context.reads(&self.src.narrowed(from..from + 1)));
-        moves.iter().for_each(|&(_, to)| context.writes(&self.dst.narrowed(to..to + 1)));
+        runs(moves.iter().map(|&(from, _)| from)).for_each(|channels| context.reads(&self.src.narrowed(channels)));
+        runs(moves.iter().map(|&(_, to)| to)).for_each(|channels| context.writes(&self.dst.narrowed(channels)));
     }
 
     fn execute(&self, context: &mut Context) -> Result<Flow, Problem> {
@@ -178,6 +191,18 @@ pub(super) fn transpose(it: &isa::StreamTranspose, decoder: &mut Decoder) -> Dec
 }
 
 impl Transpose {
+    /// These columns of each source block that reaches the result. Compilers let other work overwrite the rest.
+    fn used(&self, columns: Range<usize>) -> View {
+        let Axis { step, count } = self.src.walk.axes[0];
+        if count != self.src.len || step < 0 {
+            return self.src;
+        }
+        let (width, blocks) = (columns.len() as u32, self.dst.len().div_ceil(QUADRANT) as u32);
+        let axes = [Axis { step, count: width }, Axis { step: step * QUADRANT as i32, count: blocks }];
+        let offset = self.src.offset + columns.start as u32 * step as u32;
+        View { offset, len: width * blocks, walk: Walk::new(axes, self.src.dtype.size()), ..self.src }
+    }
+
     fn selector(&self, context: &Context) -> Result<[u8; QUADRANT], Problem> {
         if self.masked { selector(context) } else { Ok([0; QUADRANT]) }
     }
@@ -185,14 +210,15 @@ impl Transpose {
 
 impl Operation for Transpose {
     fn observe(&self, context: &mut Context) {
-        // Only as many source channels reach the result as it has elements.
-        for first in (0..self.src.channels()).step_by(QUADRANT) {
-            context.reads(&self.src.narrowed(first..first + self.dst.len().min(QUADRANT)));
-        }
         let selector = self.selector(context).unwrap_or([KEEP; _]);
-        for channel in (0..self.dst.channels()).filter(|channel| selector[channel % QUADRANT] != KEEP) {
-            context.writes(&self.dst.narrowed(channel..channel + 1));
+        // Only as many source channels reach the result as it has elements.
+        for columns in runs((0..QUADRANT).filter(|&column| selector[column] != KEEP)) {
+            for first in (0..self.src.channels()).step_by(QUADRANT) {
+                context.reads(&self.used(columns.clone()).narrowed(first..first + self.dst.len().min(QUADRANT)));
+            }
         }
+        let written = (0..self.dst.channels()).filter(|channel| selector[channel % QUADRANT] != KEEP);
+        runs(written).for_each(|channels| context.writes(&self.dst.narrowed(channels)));
     }
 
     fn execute(&self, context: &mut Context) -> Result<Flow, Problem> {

@@ -241,7 +241,7 @@ mod tests {
 
     #[test]
     fn overlap_is_exact_to_the_byte() {
-        let mut random = Random::new(1);
+        let mut random = Random(1);
         let mut outcomes = [0; 2];
         for _ in 0..4000 {
             let ((ours, our_bytes), (theirs, their_bytes)) = (pattern(&mut random), pattern(&mut random));

@@ -23,7 +23,7 @@ use self::races::Races;
 use self::values::Values;
 use crate::{Access, Barrier, DmaMethod, DmaQueue, Observer, OnChip, Place, Program};
 
-/// An [`Observer`] that looks for [`Defect`]s.
+/// An [`Observer`] that looks for [`Defect`]s. It needs the default schedule, which completes each DMA at once.
 pub struct Sanitizer<'p> {
     program: &'p Program,
     races: Races<'p>,

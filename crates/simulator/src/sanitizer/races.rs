@@ -1,8 +1,8 @@
 //! Race detection by happens-before.
 //!
-//! An engine issues its instructions in order and completes them in order, but it does not let one complete before
-//! it issues the next. So an instruction follows only what its engine has waited for, even on that same engine.
-//! A transfer follows what its trigger followed, and nothing else: not even the transfer before it in its queue.
+//! An engine issues its instructions in order and completes them in order, but up to [`PIPELINE_DEPTH`] are under way
+//! at once. So an instruction follows only what its engine has waited for, and its own engine's distant past.
+//! A transfer follows what its trigger followed. A queue's transfers complete in order, but they overlap too.
 
 use indexmap::IndexMap;
 use npuscope_neuron::Engine;
@@ -16,7 +16,7 @@ use super::{Defect, Party, Proof, Race, Region, instruction_at};
 use crate::{Access, AccessKind, Barrier, DmaQueue, Place, Program, Space};
 
 /// Beyond this many racing pairs of instructions, more would tell the reader nothing.
-const MOST_RACES: usize = 4096000;
+const MOST_RACES: usize = 4096;
 /// Each core has 256 semaphores, and as many events, which are treated alike.
 const COUNTERS: usize = 512;
 
@@ -210,10 +210,13 @@ impl<'p> Races<'p> {
     pub fn dma_end(&mut self, id: u64, semaphore: Option<u8>, mut increment: u32) {
         let Some(Triggered { issue, queue, mut clock, addresses }) = self.triggered.remove(&id) else { return };
         if !addresses.is_empty() {
-            // An indirect copy is two transfers: the first turns the addresses into descriptors for the second.
+            // An indirect copy is two transfers: the first turns the addresses into descriptors for the second. The
+            // engine waits for the first, and compilers take it that the copy before is complete by then too.
+            clock.learn(self.transfers.get(&(issue.stream, queue)).copied().unwrap_or_default(), &Clock::default());
             let copies = std::mem::replace(&mut self.pending, addresses);
             let first = self.transfer(issue, queue, clock.clone(), semaphore, increment / 2);
             clock.learn(first, &Clock::default());
+            self.engines[issue.stream as usize].clock = clock.clone();
             (self.pending, increment) = (copies, increment - increment / 2);
         }
         self.transfer(issue, queue, clock, semaphore, increment);
@@ -301,7 +304,7 @@ impl<'p> Races<'p> {
     }
 }
 
-/// Whether two accesses of one engine need no wait between them.
+/// Whether two accesses of one engine need no wait however close they are, as when products accumulate in PSUM.
 fn pipeline_orders(later: Issue, earlier_writes: bool, later_writes: bool) -> bool {
     later_writes && earlier_writes && later.place().engine == Engine::Pe
 }

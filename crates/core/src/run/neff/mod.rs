@@ -101,6 +101,9 @@ impl Backend for Simulated {
     }
 
     fn outputs(&self, options: &RunOptions) -> Result<Option<Vec<TensorSpec>>> {
+        if options.neff.sanitize && options.neff.shuffle.is_some() {
+            return Err(Error::usage("--sanitize covers every schedule in one run, so it takes no --shuffle"));
+        }
         let Ok(program) = &self.program else { return Ok(None) };
         Ok(Some(Stop::parse(&options.neff, program)?.map_or_else(|| program.outputs().to_vec(), |stop| stop.specs())))
     }
