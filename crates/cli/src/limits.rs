@@ -40,6 +40,7 @@ pub fn size(text: &str) -> Result<u64, parse_size::Error> {
     parse_size::parse_size(text)
 }
 
-fn spelled(bytes: u64) -> String {
+/// Writes a size as [`size`] reads it.
+pub fn spelled(bytes: u64) -> String {
     npuscope_core::ledger::text::size(bytes).replace(".0 ", "")
 }

@@ -181,7 +181,12 @@ impl Page {
     ///
     /// Many members that pass the same checks share one line.
     pub fn checks(&mut self, ledger: &Ledger) {
-        let mut checks: Vec<_> = ledger.checks.iter().collect();
+        self.checks_where(ledger, |_| true);
+    }
+
+    /// The same for only some of the checks.
+    pub fn checks_where(&mut self, ledger: &Ledger, is_shown: impl Fn(&Check) -> bool) {
+        let mut checks: Vec<_> = ledger.checks.iter().filter(|check| is_shown(check)).collect();
         checks.sort_by_key(|check| check.subject);
         let mut groups: Vec<_> = checks.chunk_by(|a, b| a.subject == b.subject).collect();
         let is_several = groups.len() > 1;
@@ -197,7 +202,7 @@ impl Page {
         let mut fixes = HashMap::<_, Vec<_>>::new();
         for finding in &ledger.findings {
             if let (Some(check), Some(fix)) = (&finding.check, &finding.fix) {
-                fixes.entry((check, finding.subject)).or_default().push(fix);
+                fixes.entry((check, finding.subject)).or_default().push((&finding.message, fix));
             }
         }
         for group in &groups {
@@ -211,7 +216,11 @@ impl Page {
                     &check.name,
                     format!("{}{optional}", check.summary)
                 ]);
-                let mut own = fixes.remove(&(&check.name, check.subject)).unwrap_or_default();
+                // Where a file has several checks of one name, each takes the finding that repeats its summary.
+                let all = fixes.entry((&check.name, check.subject)).or_default();
+                let is_mine = |(message, _): &(&String, _)| **message == check.summary;
+                let takes_all = group.iter().filter(|other| other.name == check.name).nth(1).is_none();
+                let mut own: Vec<_> = all.extract_if(.., |it| takes_all || is_mine(it)).map(|(_, fix)| fix).collect();
                 own.dedup();
                 for fix in own.into_iter().take(MOST_OF_A_CODE) {
                     let text = format!("Fix: {fix}");

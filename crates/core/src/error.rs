@@ -25,6 +25,9 @@ pub enum Error {
         /// The place in it, the cause, and what to do.
         message: String,
     },
+    /// Vendor code cannot be run in isolation here, so it was not run.
+    #[error(transparent)]
+    Sandbox(#[from] npuscope_sandbox::Error),
     /// An output could not be written. Nothing of it was left behind.
     #[error("cannot write {path}: {source}")]
     Output {

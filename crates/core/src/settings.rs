@@ -15,6 +15,7 @@ const DATA: &[&[u8]] = &[
     npuscope_neuron::isa::Opcode::DATA.as_bytes(),
     npuscope_neuron::neff::FEATURES_TOML.as_bytes(),
     npuscope_neuron::q7::MAP_TOML.as_bytes(),
+    npuscope_oracle::DATA.as_bytes(),
     npuscope_vivante::chip::BOARDS.as_bytes(),
     npuscope_vivante::chip::HEADERS.as_bytes(),
     npuscope_vivante::nbg::DATA.as_bytes(),

@@ -120,8 +120,11 @@ pub enum Error {
     #[error("the command could not be started in the sandbox: {0}")]
     NotStarted(String),
     /// A read-only path holds a way to talk to processes outside.
-    #[error("{} is a socket or a named pipe, which would lead out of the sandbox; give a path without it", .0.display())]
+    #[error("{} is a socket, a named pipe or a device, which would lead out of the sandbox; give a path without it", .0.display())]
     LeadsOutside(PathBuf),
+    /// A path clashes with one of the sandbox's own.
+    #[error("{} cannot be shown in the sandbox, which keeps {} to itself; use another folder", .0.display(), .1)]
+    Reserved(PathBuf, &'static str),
     /// A path to be mounted cannot be read.
     #[error("cannot read {}: {}", .0.display(), .1)]
     Path(PathBuf, io::Error),

@@ -10,6 +10,8 @@ mod gates;
 mod manual;
 mod q7;
 mod run;
+mod compile;
+mod probe;
 mod scan;
 mod show;
 mod verify;
@@ -31,6 +33,8 @@ pub enum Command {
     Disasm(disasm::Arguments),
     Run(run::Arguments),
     Q7(q7::Arguments),
+    Probe(probe::Arguments),
+    Compile(compile::Arguments),
     /// Print the JSON Schema of the ledger that --json prints
     #[command(after_help = "Example:\n  npuscope schema > ledger.schema.json")]
     Schema,
@@ -54,6 +58,8 @@ impl Command {
             Self::Completions(arguments) => Ok(arguments.run()),
             Self::Man(arguments) => arguments.run(),
             Self::Run(arguments) => arguments.run(settings),
+            Self::Probe(arguments) => arguments.run(settings),
+            Self::Compile(arguments) => arguments.run(settings),
             Self::Schema => Ok(Reply::Text(format!("{:#}\n", Ledger::schema()))),
         }
     }

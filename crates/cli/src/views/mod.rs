@@ -19,6 +19,8 @@ pub mod op_types;
 pub mod q7;
 mod q7_files;
 pub mod run;
+pub mod compile;
+pub mod probe;
 pub mod scan;
 pub mod show;
 pub mod verify;

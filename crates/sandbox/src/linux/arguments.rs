@@ -1,6 +1,6 @@
 //! What the program sees, as arguments to `bwrap`.
 
-use std::{fs, os::unix::fs::FileTypeExt, path::Path, process::Command};
+use std::{fs, path::Path, process::Command};
 
 use super::folder;
 use crate::{Error, Job, SCRATCH, SEARCH_PATH};
@@ -64,11 +64,20 @@ pub(super) fn add(bwrap: &mut Command, job: &Job) -> Result<(), Error> {
     // A folder goes before what lies inside it.
     let mut mounts: Vec<_> = job.read_only.iter().collect();
     mounts.sort_by_key(|mount| &mount.inside);
+    let mut unmoved: Vec<&Path> = SYSTEM.iter().map(Path::new).collect();
     for mount in mounts {
+        if mount.host == mount.inside {
+            if unmoved.iter().any(|visible| mount.host.starts_with(visible)) {
+                continue;
+            }
+            unmoved.push(&mount.host);
+        }
+        refuse_reserved(&mount.inside)?;
         refuse_channels(&mount.host)?;
         bwrap.arg("--ro-bind").args([&mount.host, &mount.inside]);
     }
     if let Some(output) = &job.output {
+        refuse_reserved(&output.inside)?;
         bwrap.arg("--bind").args([&output.host, &output.inside]);
     }
     bwrap.args(["--remount-ro", "/", "--chdir"]);
@@ -82,9 +91,16 @@ pub(super) fn add(bwrap: &mut Command, job: &Job) -> Result<(), Error> {
     Ok(())
 }
 
-/// Fails if `path` is or holds a socket or a named pipe.
+/// Fails if a mount at `path` would cover one of the sandbox's own folders, or show the host's.
+fn refuse_reserved(path: &Path) -> Result<(), Error> {
+    let clashes = |own: &Path| own.starts_with(path) || path.starts_with(own);
+    let own = ["/proc", "/sys", "/dev", SCRATCH].into_iter().find(|own| clashes(Path::new(own)));
+    own.map_or(Ok(()), |own| Err(Error::Reserved(path.into(), own)))
+}
+
+/// Fails if `path` is or holds a socket, a named pipe or a device.
 fn refuse_channels(path: &Path) -> Result<(), Error> {
-    let is_channel = |kind: fs::FileType| kind.is_socket() || kind.is_fifo();
+    let is_channel = |kind: fs::FileType| !(kind.is_file() || kind.is_dir() || kind.is_symlink());
     let kind = fs::metadata(path).map_err(|error| Error::Path(path.into(), error))?.file_type();
     let inside = || folder::entries(path).flatten().find(|entry| entry.file_type().is_ok_and(is_channel));
     let channel = if is_channel(kind) { Some(path.to_owned()) } else { inside().map(|entry| entry.path()) };

@@ -161,6 +161,12 @@ fn real_missing_program_is_not_taken_for_a_failed_one() {
 }
 
 #[test]
+fn the_hosts_root_cannot_be_an_input() {
+    let job = Job { read_only: vec![Mount { host: "/".into(), inside: "/".into() }], ..Job::default() };
+    assert!(matches!(job.run(), Err(Error::Reserved(..))));
+}
+
+#[test]
 fn an_input_that_holds_a_socket_is_refused() {
     let setting = Setting::new();
     let _listener = UnixListener::bind(setting.path("in/socket")).unwrap();

@@ -8,23 +8,26 @@ use crate::chip::{Identity, Knowledge, PartialIdentity, Profile, Word, tokens::s
 /// The canonical lines have 36 bytes. The vendor's parser has no limit, which a checker must not copy.
 const LONGEST_LINE: usize = 1024;
 
+/// What the vendor's parser, and the lookup that follows it, make of `bytes`.
+pub fn predict(bytes: &[u8], knowledge: Knowledge) -> VendorResult {
+    let reading = Reading::of(bytes);
+    let outcome = reading.outcome();
+    let identity = if outcome == Outcome::Ignored { PartialIdentity::default() } else { reading.words };
+    let lookup = match outcome {
+        Outcome::Ignored => Lookup::NotMade,
+        _ if knowledge.knows(identity.or(Identity::default())) => Lookup::Found,
+        _ => Lookup::Error,
+    };
+    VendorResult { outcome, identity, lookup }
+}
+
 /// Checks the config `subject`, and with `wanted` also that it selects that chip.
 pub fn check(subject: Subject, knowledge: Knowledge, wanted: Option<&Profile>, ledger: &mut Ledger) {
     let reading = Reading::of(subject.bytes);
     let (meant, errors) = read_all(&text::decode(subject.bytes));
-    let outcome = reading.outcome();
-    let identity = if outcome == Outcome::Ignored { PartialIdentity::default() } else { reading.words };
-    let selected = identity.or(Identity::default());
-    let lookup = match outcome {
-        Outcome::Ignored => Lookup::NotMade,
-        _ if knowledge.knows(selected) => Lookup::Found,
-        _ => Lookup::Error,
-    };
-    let facts = vec![ledger.add_fact(Fact::read(
-        VendorResult::NAME,
-        VendorResult { outcome, identity, lookup },
-        subject.whole(),
-    ))];
+    let result = predict(subject.bytes, knowledge);
+    let VendorResult { outcome, identity, .. } = result;
+    let facts = vec![ledger.add_fact(Fact::read(VendorResult::NAME, result, subject.whole()))];
 
     let mut add = |name: &str, verdict: Result<String, (&str, String)>, fix: String| {
         let (status, code, summary) = match verdict {

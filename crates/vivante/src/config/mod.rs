@@ -3,7 +3,7 @@
 mod check;
 mod vendor;
 
-pub use check::check;
+pub use check::{check, predict};
 use npuscope_ledger::{Fact, Subject, text};
 pub use vendor::{Lookup, Outcome, VendorResult};
 

@@ -37,6 +37,7 @@ impl Verdict {
     }
 }
 
+const FIGURE_UNKNOWN: &str = "nbg.chip_figure_unknown";
 const COPY_AGAIN: &str = "copy the file again in binary mode, or export it again";
 /// VIPLite lets a file for the first of these run on the second.
 const ALSO_RUNS_ON: (u32, u32) = (0xae, 0xd1);
@@ -111,7 +112,10 @@ impl Nbg<'_> {
         let code = if target.0 == Status::Fail { "nbg.wrong_chip" } else { "nbg.related_chip" };
         let mut verdicts = vec![verdict("nbg.target", target, code, chip.rebuild())];
         if let Some(network) = &self.network {
-            verdicts.extend(memory_fit(&network.memory, chip));
+            // The compiler knew the figures of the chip that it built for, so ours are not needed to accept its file.
+            let is_moot = |verdict: &Verdict| self.target == chip.customer && verdict.code == FIGURE_UNKNOWN;
+            let memory = memory_fit(&network.memory, chip).into_iter();
+            verdicts.extend(memory.map(|verdict| if is_moot(&verdict) { verdict.optional() } else { verdict }));
         }
         verdicts
     }
@@ -160,8 +164,8 @@ impl Nbg<'_> {
             0 => (Status::Pass, format!("the shader runs 0 of {all}")),
             slow => (Status::Limited, format!("the slower shader runs {slow} of {all}: {}", names.join(", "))),
         };
-        let fix = "if speed matters, quantise these layers to asymmetric uint8 with one scale per tensor, which most \
-                   chips run on the NN or TP engine; `npuscope show` lists every layer";
+        let fix = "if speed matters, try per-tensor uint8 where they are float or per-channel; \
+                   other layers may have no faster engine on this chip";
         Some(verdict("nbg.engines", result, "nbg.shader_layers", fix).optional())
     }
 }
@@ -176,7 +180,7 @@ fn memory_fit(memory: &Memory, chip: &Target) -> Vec<Verdict> {
             }
             None => {
                 let result = (Status::Unknown, format!("{needs}; what the chip has is not known"));
-                verdict(name, result, "nbg.chip_figure_unknown", "pass --sdk with a library that has this chip's row")
+                verdict(name, result, FIGURE_UNKNOWN, "pass --sdk with a library that has this chip's row")
             }
         }
     };
