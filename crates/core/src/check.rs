@@ -31,6 +31,10 @@ pub struct CheckOptions {
     pub firmware: Option<PathBuf>,
     /// What an SDK is held to.
     pub qualify: QualifyOptions,
+    /// Sizes for the dynamic dimensions of an ONNX model, as `INPUT=1x3x224x224` or `DIMENSION=1`.
+    pub shapes: Vec<String>,
+    /// Whether an ONNX model fails unless every node is placed on the NPU's fast engines.
+    pub strict: bool,
     /// The NEFF features that the Neuron runtime supports.
     pub feature_mask: Option<u64>,
 }
@@ -62,6 +66,8 @@ impl CheckOptions {
         self.qualify
             .record(Request { query: self.chip.clone(), ..Request::new("check") })
             .option("core", self.core)
+            .option("shape", Some(&self.shapes).filter(|shapes| !shapes.is_empty()))
+            .option("strict", self.strict)
             .option("feature-mask", self.feature_mask.map(npuscope_ledger::Hex))
     }
 }

@@ -36,6 +36,8 @@ pub use npuscope_binary as binary;
 pub use npuscope_ledger::{self as ledger, Ledger};
 pub use npuscope_neuron as neuron;
 pub use npuscope_sandbox as sandbox;
+#[cfg(feature = "onnx")]
+pub use npuscope_onnx as onnx;
 pub use npuscope_tensor as tensor;
 pub use npuscope_unpack::{Limits, output};
 pub use npuscope_vivante as vivante;

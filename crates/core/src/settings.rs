@@ -16,6 +16,10 @@ const DATA: &[&[u8]] = &[
     npuscope_neuron::neff::FEATURES_TOML.as_bytes(),
     npuscope_neuron::q7::MAP_TOML.as_bytes(),
     npuscope_oracle::DATA.as_bytes(),
+    #[cfg(feature = "onnx")]
+    npuscope_onnx::ENGINE_DATA.as_bytes(),
+    #[cfg(feature = "onnx")]
+    npuscope_onnx::PROVIDER_DATA.as_bytes(),
     npuscope_vivante::chip::BOARDS.as_bytes(),
     npuscope_vivante::chip::HEADERS.as_bytes(),
     npuscope_vivante::nbg::DATA.as_bytes(),

@@ -9,6 +9,8 @@ use crate::views;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   npuscope check model.nb --chip A733 --runtime viplite-2.0.3
+  npuscope check model.nb --chip A733
+  npuscope check model.onnx --chip imx8mp --shape batch=1
   npuscope check model.neff --chip trn1
   npuscope check sdk.whl --chip VIM3")]
 pub struct Arguments {
@@ -30,6 +32,12 @@ pub struct Arguments {
     firmware: Option<PathBuf>,
     #[command(flatten)]
     gates: Gates,
+    /// Fix dynamic sizes of an ONNX model: INPUT=1x3x224x224 or DIMENSION=1; may be repeated
+    #[arg(long, value_name = "NAME=SIZES")]
+    shape: Vec<String>,
+    /// Fail unless every node of an ONNX model is placed on the NPU's fast engines
+    #[arg(long)]
+    strict: bool,
     /// The NEFF features that the Neuron runtime supports, in hexadecimal as its error message prints them
     #[arg(long, value_name = "MASK", value_parser = mask)]
     feature_mask: Option<u64>,
@@ -51,6 +59,9 @@ impl Arguments {
             runtime: self.runtime.clone(),
             firmware: self.firmware.clone(),
             feature_mask: self.feature_mask,
+            shapes: self.shape.clone(),
+strict: self.strict,
+feature_mask: self.feature_mask,
         };
         Ok(Reply::new(npuscope_core::check(&self.path, &options, settings)?, views::check::page))
     }

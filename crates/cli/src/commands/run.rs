@@ -5,20 +5,21 @@ use npuscope_core::{Result, RunOptions, Settings, run::NeffOptions};
 use super::Reply;
 use crate::views;
 
-/// Execute a NEFF on this computer
+/// Execute a NEFF or an ONNX model on this computer
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   npuscope run model.neff --inputs inputs.npz --outputs outputs.npz
   npuscope run model.neff --inputs inputs.npz --expect expected.npz --tolerance 2e-2
+  npuscope run model.onnx --shape batch=1 --inputs rate=rate.npy --seed 1
   npuscope run model.neff --sanitize --trace schedule.json
   npuscope run model.neff --stop-at DVE:12 --dump sbuf:0x4000+2048:float32 --outputs dump.npz")]
 pub struct Arguments {
-    /// A NEFF
+    /// A NEFF or an ONNX model
     model: PathBuf,
     /// Inputs: a .npz, a safetensors file, or NAME=FILE.npy; may be repeated
-    #[arg(long, value_name = "FILE", conflicts_with = "seed")]
+    #[arg(long, value_name = "FILE")]
     inputs: Vec<PathBuf>,
-    /// Make random inputs from this seed [default without --inputs: 0]
+    /// Make random inputs from this seed; for ONNX, those that --inputs lacks [default without --inputs: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Write the outputs to a .npz, .safetensors or .npy file
@@ -30,6 +31,9 @@ pub struct Arguments {
     /// The largest difference over the largest expected value [default: 1e-4; 2e-2 for 16-bit floats; 0 for integers]
     #[arg(long, value_name = "T", requires = "expect")]
     tolerance: Option<f64>,
+    /// Fix dynamic sizes of an ONNX model: INPUT=1x3x224x224 or DIMENSION=1; may be repeated
+    #[arg(long, value_name = "NAME=SIZES")]
+    shape: Vec<String>,
     #[command(flatten)]
     neff: NeffArguments,
 }
@@ -80,6 +84,7 @@ impl Arguments {
             outputs: self.outputs.clone(),
             expect: self.expect.clone(),
             tolerance: self.tolerance,
+            shapes: self.shape.clone(),
             neff,
         };
         let ledger = npuscope_core::run(&self.model, &options, settings)?;

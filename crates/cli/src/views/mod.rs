@@ -16,6 +16,8 @@ mod gates;
 mod nbg;
 mod neff;
 pub mod op_types;
+#[cfg(feature = "onnx")]
+mod onnx;
 pub mod q7;
 mod q7_files;
 pub mod run;
@@ -42,6 +44,8 @@ const FORMAT_VIEWS: &[&dyn FormatView] = &[
     &function::CodeEvidence,
     &config::Configs,
     &neff::Neffs,
+#[cfg(feature = "onnx")]
+&onnx::Models,
     &q7_files::Q7Files,
     &firmware::Containers,
     &firmware_image::Images,

@@ -29,8 +29,8 @@ pub fn page(ledger: &Ledger, options: &RunOptions) -> Page {
         };
         page.line(Tone::from(ledger.outcome()).on(format!("{}: {verdict}", ledger.artifacts()[0].path)));
     }
-    if let Some(InputsFact { count: count @ 1.., seed: Some(seed) }) = ledger.value("run.inputs") {
-        page.line(Tone::Faint.on(format!("{} made from seed {seed}", text::count(count, "input"))));
+    if let Some(InputsFact { count: count @ 1.., seed: Some(seed), given }) = ledger.value("run.inputs") {
+        page.line(Tone::Faint.on(format!("{} made from seed {seed}", text::count(count - given, "input"))));
     }
     if list_outputs(ledger, &mut page) {
         options.outputs.iter().for_each(|path| page.line(format!("Wrote the outputs to {}", path.display())));

@@ -20,6 +20,8 @@ mod pool;
 mod q7;
 mod q7_libraries;
 mod q7_toolchain;
+#[cfg(feature = "onnx")]
+mod onnx;
 mod scan;
 mod sdk;
 mod support;

@@ -2,6 +2,8 @@
 
 mod files;
 pub mod neff;
+#[cfg(feature = "onnx")]
+mod onnx;
 mod outputs;
 
 use std::path::{Path, PathBuf};
@@ -23,7 +25,7 @@ use crate::{
 pub struct RunOptions {
     /// `.npz`, safetensors or `.npy` files of inputs. `NAME=FILE` names the array of a `.npy` file.
     pub inputs: Vec<PathBuf>,
-    /// The seed for inputs, if none are given. 0 if absent.
+    /// The seed for inputs, if none are given. 0 if absent. For an ONNX model it makes those that `inputs` lacks.
     pub seed: Option<u64>,
     /// Where to write the outputs. The extension chooses the format.
     pub outputs: Option<PathBuf>,
@@ -31,6 +33,8 @@ pub struct RunOptions {
     pub expect: Vec<PathBuf>,
     /// The largest error that passes. If absent, it follows from each output's type.
     pub tolerance: Option<f64>,
+    /// Sizes for the dynamic dimensions of an ONNX model, as `INPUT=1x3x224x224` or `DIMENSION=1`.
+    pub shapes: Vec<String>,
     /// What only a NEFF has.
     pub neff: NeffOptions,
 }
@@ -42,6 +46,8 @@ pub struct InputsFact {
     pub count: usize,
     /// The seed that they were made from, unless they were given.
     pub seed: Option<u64>,
+    /// How many of them were given.
+    pub given: usize,
 }
 
 /// Loads the model at `path` and runs it once.
@@ -66,7 +72,12 @@ pub struct Run {
 /// Executes one kind of model.
 pub(crate) trait Backend: Send + Sync {
     /// The inputs that it takes. `given` describes those on offer, which can settle axes that the model leaves open.
-    fn inputs(&self, given: &[TensorSpec]) -> Result<Vec<TensorSpec>>;
+    fn inputs(&self, given: &[TensorSpec], options: &RunOptions) -> Result<Vec<TensorSpec>>;
+
+    /// Whether a random integer makes sense as an input. If not, integers are given and a seed makes the rest.
+    fn seeds_integers(&self) -> bool {
+        true
+    }
 
     /// The outputs, if they are known before the run. This is also the place to refuse an option.
     fn outputs(&self, options: &RunOptions) -> Result<Option<Vec<TensorSpec>>>;
@@ -98,17 +109,24 @@ impl Model {
     pub fn load(path: &Path, settings: &Settings) -> Result<Self> {
         let input = locate(path, settings)?;
         let mut ledger = settings.ledger(Request::new("run"));
-        let backend: Box<dyn Backend> = if input.bytes().is_some_and(|bytes| Header::is_at(bytes)) {
-            Box::new(neff::Simulated::load(File::of_input(&input, "neff", &mut ledger)?, settings)?)
-        } else {
-            return Err(Error::input(&input.path, "this is not a NEFF"));
+        let backend: Box<dyn Backend> = match input.bytes() {
+            Some(bytes) if Header::is_at(bytes) => {
+                Box::new(neff::Simulated::load(File::of_input(&input, "neff", &mut ledger)?, settings)?)
+            }
+            #[cfg(feature = "onnx")]
+            Some(bytes) if crate::formats::onnx::claims(&input.path, bytes) => {
+                let file = File::of_input(&input, crate::formats::onnx::KIND, &mut ledger)?;
+                Box::new(onnx::OnCpu::load(&file, path, settings, &mut ledger)?)
+            }
+            _ if cfg!(feature = "onnx") => return Err(Error::input(&input.path, "this is not a NEFF or an ONNX model")),
+            _ => return Err(Error::input(&input.path, "this is not a NEFF, and this build is without ONNX")),
         };
         Ok(Self { artifact: ledger.artifacts()[0].clone(), backend })
     }
 
     /// The tensors that it takes.
     pub fn inputs(&self) -> Result<Vec<TensorSpec>> {
-        self.backend.inputs(&[])
+        self.backend.inputs(&[], &RunOptions::default())
     }
 
     /// The tensors that it gives, if they are known before a run.
@@ -118,7 +136,7 @@ impl Model {
 
     /// Runs it on `inputs`, or else on those that `options` names or seeds.
     pub fn run(&self, inputs: Option<Tensors>, options: &RunOptions, settings: &Settings) -> Result<Run> {
-        options.validate(inputs.is_some())?;
+        options.validate(inputs.is_some(), !self.backend.seeds_integers())?;
         let (input_files, expected_files) =
             (files::open(&options.inputs, settings)?, files::open(&options.expect, settings)?);
         let mut job = Job { options, settings, ledger: settings.ledger(options.request()) };
@@ -154,20 +172,31 @@ impl Model {
     fn prepare(&self, tensors: Option<Tensors>, files: &[TensorFile], job: &mut Job) -> Result<Vec<Tensor>> {
         let in_memory = tensors.iter().flatten().map(|(name, tensor)| tensor.spec(name));
         let given: Vec<_> = in_memory.chain(files.iter().flat_map(TensorFile::specs)).collect();
-        let wanted = self.backend.inputs(&given)?;
-        let seed = (tensors.is_none() && files.is_empty()).then(|| job.options.seed.unwrap_or(0));
-        job.state("run.inputs", InputsFact { count: wanted.len(), seed });
-        Ok(match (tensors, seed) {
-            (Some(tensors), _) => npuscope_tensor::conform(&wanted, tensors)?,
-            (None, Some(seed)) => npuscope_tensor::seeded(&wanted, seed)?,
-            (None, None) => npuscope_tensor::bind(&wanted, files)?,
-        })
+        let wanted = self.backend.inputs(&given, job.options)?;
+        let seed = job.options.seed.or((tensors.is_none() && files.is_empty()).then_some(0));
+        let is_seeded = |spec: &TensorSpec| seed.is_some() && given.iter().all(|offer| offer.name != spec.name);
+        let (to_seed, to_read): (Vec<_>, Vec<_>) = wanted.iter().cloned().partition(is_seeded);
+        if let Some(spec) = to_seed.iter().find(|spec| !spec.dtype.is_float() && !self.backend.seeds_integers()) {
+            return Err(Error::usage(format!(
+                "input {spec} holds integers, which a seed cannot choose; give it with --inputs {}=FILE.npy, and \
+                 --seed N for the other inputs",
+                spec.name
+            )));
+        }
+        let seeded = seed.filter(|_| to_read.is_empty() || !to_seed.is_empty());
+        job.state("run.inputs", InputsFact { count: wanted.len(), seed: seeded, given: to_read.len() });
+        let mut made = npuscope_tensor::seeded(&to_seed, seed.unwrap_or_default())?.into_iter();
+        let mut read = match tensors {
+            Some(tensors) => npuscope_tensor::conform(&to_read, tensors)?.into_iter(),
+            None => npuscope_tensor::bind(&to_read, files)?.into_iter(),
+        };
+        Ok(wanted.iter().filter_map(|spec| if is_seeded(spec) { made.next() } else { read.next() }).collect())
     }
 }
 
 impl RunOptions {
-    fn validate(&self, has_tensors: bool) -> Result<()> {
-        if [has_tensors, !self.inputs.is_empty(), self.seed.is_some()].iter().filter(|given| **given).count() > 1 {
+    fn validate(&self, has_tensors: bool, seed_completes: bool) -> Result<()> {
+        if [has_tensors, !self.inputs.is_empty(), self.seed.is_some() && !seed_completes].iter().filter(|given| **given).count() > 1 {
             return Err(Error::usage("give inputs or a seed, not both"));
         }
         match self.tolerance {
@@ -183,6 +212,7 @@ impl RunOptions {
         let request = Request::new("run")
             .option("inputs", files::names(&self.inputs))
             .option("seed", self.seed)
+            .option("shape", Some(&self.shapes).filter(|shapes| !shapes.is_empty()))
             .option("expect", files::names(&self.expect))
             .option("tolerance", self.tolerance);
         self.neff.record(request)

@@ -55,7 +55,7 @@ pub(crate) fn load(path: &Path, option: &str, settings: &Settings, ledger: &mut 
 }
 
 /// The error for a path that was given for its tables and has none.
-pub(super) fn no_tables(path: &Path) -> Error {
+pub(crate) fn no_tables(path: &Path) -> Error {
     Error::input(path.display(), "it holds no operator type tables; they are in libovxlib.so and libtim-vx.so")
 }
 

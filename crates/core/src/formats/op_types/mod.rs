@@ -4,7 +4,7 @@ mod load;
 mod log;
 mod show;
 
-pub(crate) use load::{Loaded, built_in, load};
+pub(crate) use load::{Loaded, built_in, load, no_tables};
 pub(super) use log::Logs;
 pub use log::RejectionFact;
 use npuscope_binary::elf::Elf;
