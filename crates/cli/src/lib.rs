@@ -1,6 +1,7 @@
 //! The `npuscope` command line: arguments, progress and rendering. The work is done by `npuscope-core`.
 
 mod commands;
+pub mod embedded;
 mod html;
 mod limits;
 mod page;
@@ -16,7 +17,7 @@ use std::{
 
 use clap::Parser;
 use commands::{Command, Reply};
-use npuscope_core::{Error, Settings, ledger::Outcome, output};
+use npuscope_core::{Error, Ledger, Settings, ledger::Outcome, output};
 
 const EXIT_STATUSES: &str = "\
 Any PATH may reach inside containers: sdk.whl::sdk.tar.gz::lib/libGAL.so. `-` is standard input.
@@ -43,6 +44,26 @@ struct Arguments {
     limits: limits::LimitArguments,
 }
 
+impl Arguments {
+    /// Runs the command, and writes its HTML report if one was asked for.
+    fn reply(&self, settings: &Settings) -> Result<Reply, Error> {
+        let reply = self.command.run(settings)?;
+        match &self.html {
+            Some(path) => write_html(reply, path, settings),
+            None => Ok(reply),
+        }
+    }
+}
+
+/// The exit status of the command that gave `ledger`.
+pub fn exit_status(ledger: &Ledger) -> u8 {
+    match ledger.outcome() {
+        Outcome::Passed => 0,
+        Outcome::Failed => 1,
+        Outcome::Incomplete => 3,
+    }
+}
+
 /// Runs one command line, program name first, and returns its exit status.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = match Arguments::try_parse_from(arguments) {
@@ -53,12 +74,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     let text_only = !arguments.json && arguments.html.is_none();
-    let settings = Settings { limits: arguments.limits.limits(), text_only, ..Settings::default() };
-    let reply = progress::shown_during(&settings.progress, || arguments.command.run(&settings));
-    let reply = match &arguments.html {
-        Some(path) => reply.and_then(|reply| write_html(reply, path, &settings)),
-        None => reply,
-    };
+    let settings = Settings { text_only, ..arguments.limits.settings() };
+    let reply = progress::shown_during(&settings.progress, || arguments.reply(&settings));
     reply.and_then(|reply| deliver(reply, &arguments)).unwrap_or_else(|error| {
         terminal::report(&error);
         2
@@ -76,11 +93,7 @@ fn write_html(reply: Reply, path: &Path, settings: &Settings) -> Result<Reply, E
 fn deliver(reply: Reply, arguments: &Arguments) -> Result<u8, Error> {
     let status = match &reply {
         Reply::Text(_) => 0,
-        Reply::Ledger { ledger, .. } => match ledger.outcome() {
-            Outcome::Passed => 0,
-            Outcome::Failed => 1,
-            Outcome::Incomplete => 3,
-        },
+        Reply::Ledger { ledger, .. } => exit_status(ledger),
     };
     match print(reply, arguments.json) {
         // A reader such as `head` has seen enough, which is no failure.

@@ -1,6 +1,6 @@
 //! The options that set the limits on input.
 
-use npuscope_core::Limits;
+use npuscope_core::{Limits, Settings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits (for each input file)")]
@@ -24,14 +24,15 @@ pub struct LimitArguments {
 }
 
 impl LimitArguments {
-    pub fn limits(&self) -> Limits {
-        Limits {
+    pub fn settings(&self) -> Settings {
+        let limits = Limits {
             depth: self.max_depth.into(),
             expanded: self.max_size,
             ratio: self.max_ratio,
             members: self.max_members,
             memory: self.max_memory,
-        }
+        };
+        Settings { limits, ..Settings::default() }
     }
 }
 

@@ -23,8 +23,8 @@ pub mod run;
 mod saved;
 mod scan;
 mod settings;
-mod verify;
 pub mod vendor;
+mod verify;
 
 pub use check::{CheckOptions, check};
 pub use chip::{ChipOptions, chip, config};
@@ -35,9 +35,9 @@ pub use extract::{ExtractOptions, extract};
 pub use npuscope_binary as binary;
 pub use npuscope_ledger::{self as ledger, Ledger};
 pub use npuscope_neuron as neuron;
-pub use npuscope_sandbox as sandbox;
 #[cfg(feature = "onnx")]
 pub use npuscope_onnx as onnx;
+pub use npuscope_sandbox as sandbox;
 pub use npuscope_tensor as tensor;
 pub use npuscope_unpack::{Limits, output};
 pub use npuscope_vivante as vivante;
@@ -45,5 +45,5 @@ pub use qualify::QualifyOptions;
 pub use run::{Model, RunOptions, run};
 pub use scan::{ShowOptions, scan, show};
 pub use settings::{Progress, Settings};
-pub use verify::{VerifyOptions, verify};
 pub use vendor::{CompileOptions, ProbeOptions, compile, probe};
+pub use verify::{VerifyOptions, verify};

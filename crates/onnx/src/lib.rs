@@ -15,7 +15,7 @@ mod shapes;
 
 pub use diff::{Change, diff};
 pub use model::{Dim, ElementType, Model, Port, Summary, TensorType, is_model};
-pub use place::{Advice, Cause, ENGINE_DATA, PROVIDER_DATA, NodeVerdict, Partition, Placed, Placement, Target, place};
+pub use place::{Advice, Cause, ENGINE_DATA, NodeVerdict, PROVIDER_DATA, Partition, Placed, Placement, Target, place};
 pub use run::{ExternalFiles, Runner};
 pub use shapes::{ShapeOption, fix_shapes};
 

@@ -58,7 +58,9 @@ impl<'a> Sizes<'a> {
                 }
                 (None, _) => {
                     let inputs = listed(inputs);
-                    return Err(OnnxError::Usage(format!("{option} names no input or dimension; the inputs are {inputs}")));
+                    return Err(OnnxError::Usage(format!(
+                        "{option} names no input or dimension; the inputs are {inputs}"
+                    )));
                 }
             }
         }
@@ -79,7 +81,8 @@ impl<'a> Sizes<'a> {
     pub fn apply(&self, name: &str, declared: Option<&[Dim]>) -> Option<Vec<Dim>> {
         let given = self.shapes.get(name).copied();
         let fix = |(axis, dim): (usize, &Dim)| {
-            let size = dim.size().or_else(|| given?.get(axis).copied()).or_else(|| self.named.get(named(dim)?).copied());
+            let size =
+                dim.size().or_else(|| given?.get(axis).copied()).or_else(|| self.named.get(named(dim)?).copied());
             size.map_or_else(|| dim.clone(), Dim::Fixed)
         };
         match declared {

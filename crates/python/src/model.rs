@@ -37,14 +37,26 @@ impl Model {
         Ok(self.0.outputs().map_err(exception)?.map(|outputs| outputs.into_iter().map(spec).collect()))
     }
 
-    fn run(&self, py: Python, inputs: Option<Vec<Input>>, options: Vec<OsString>) -> PyResult<(Answer, Vec<(Spec, Output)>)> {
+    fn run(
+        &self,
+        py: Python,
+        inputs: Option<Vec<Input>>,
+        options: Vec<OsString>,
+    ) -> PyResult<(Answer, Vec<(Spec, Output)>)> {
         // Setting up the parser takes as long as a small kernel's whole run.
-        let (options, settings) =
-            if options.is_empty() { (Default::default(), Settings::default()) } else { embedded::run_options(options).map_err(exception)? };
+        let (options, settings) = if options.is_empty() {
+            (Default::default(), Settings::default())
+        } else {
+            embedded::run_options(options).map_err(exception)?
+        };
         let inputs = inputs.map(|inputs| inputs.into_iter().map(tensor).collect::<PyResult<_>>()).transpose()?;
         let run = py.detach(|| self.0.run(inputs, &options, &settings)).map_err(exception)?;
-        let outputs = run.outputs.into_iter().flatten().map(|(name, tensor)| (spec(tensor.spec(&name)), Output::new(tensor)));
-        Ok((Answer { ledger: run.ledger, view: Box::new(move |ledger| embedded::run_text(ledger, &options)) }, outputs.collect()))
+        let outputs =
+            run.outputs.into_iter().flatten().map(|(name, tensor)| (spec(tensor.spec(&name)), Output::new(tensor)));
+        Ok((
+            Answer { ledger: run.ledger, view: Box::new(move |ledger| embedded::run_text(ledger, &options)) },
+            outputs.collect(),
+        ))
     }
 }
 

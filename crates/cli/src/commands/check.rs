@@ -60,8 +60,7 @@ impl Arguments {
             firmware: self.firmware.clone(),
             feature_mask: self.feature_mask,
             shapes: self.shape.clone(),
-strict: self.strict,
-feature_mask: self.feature_mask,
+            strict: self.strict,
         };
         Ok(Reply::new(npuscope_core::check(&self.path, &options, settings)?, views::check::page))
     }

@@ -102,9 +102,15 @@ impl Arguments {
             inputs: self.input.clone(),
             environment: self.env.clone(),
             sha256: self.sha256.clone(),
-            limits: Limits { wall_time: time_limit, memory: memory_limit, processes: process_limit, output: output_limit },
+            limits: Limits {
+                wall_time: time_limit,
+                memory: memory_limit,
+                processes: process_limit,
+                output: output_limit,
+            },
         };
-        let (ledger, out) = (npuscope_core::compile(&self.command, &self.output, &options, settings)?, self.output.clone());
+        let (ledger, out) =
+            (npuscope_core::compile(&self.command, &self.output, &options, settings)?, self.output.clone());
         Ok(Reply::new(ledger, move |ledger| views::compile::page(ledger, &out)))
     }
 }

@@ -2,16 +2,16 @@
 
 mod check;
 mod chip;
+mod compile;
 mod config;
 mod diff;
 mod disasm;
 mod extract;
 mod gates;
 mod manual;
+mod probe;
 mod q7;
 mod run;
-mod compile;
-mod probe;
 mod scan;
 mod show;
 mod verify;

@@ -28,7 +28,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(&self, settings: &Settings) -> Result<Reply> {
-        let options = ProbeOptions { configs: self.configs.clone(), chip: self.chip.clone(), sha256: self.sha256.clone() };
+        let options =
+            ProbeOptions { configs: self.configs.clone(), chip: self.chip.clone(), sha256: self.sha256.clone() };
         Ok(Reply::new(npuscope_core::probe(&self.sdk, &options, settings)?, views::probe::page))
     }
 }

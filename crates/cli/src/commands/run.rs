@@ -67,7 +67,7 @@ struct NeffArguments {
 }
 
 impl Arguments {
-    pub fn run(&self, settings: &Settings) -> Result<Reply> {
+    pub fn options(&self) -> RunOptions {
         let neff = NeffOptions {
             max_steps: self.neff.max_steps,
             threads: self.neff.threads.map(usize::from),
@@ -78,7 +78,7 @@ impl Arguments {
             stop_at: self.neff.stop_at.clone(),
             dumps: self.neff.dump.clone(),
         };
-        let options = RunOptions {
+        RunOptions {
             inputs: self.inputs.clone(),
             seed: self.seed,
             outputs: self.outputs.clone(),
@@ -86,7 +86,11 @@ impl Arguments {
             tolerance: self.tolerance,
             shapes: self.shape.clone(),
             neff,
-        };
+        }
+    }
+
+    pub fn run(&self, settings: &Settings) -> Result<Reply> {
+        let options = self.options();
         let ledger = npuscope_core::run(&self.model, &options, settings)?;
         Ok(Reply::new(ledger, move |ledger| views::run::page(ledger, &options)))
     }

@@ -17,14 +17,17 @@ pub fn page(ledger: &Ledger, out: &Path) -> Page {
     let chip = ledger.request.query.as_deref().unwrap_or_default();
     let verdict = match &manifest {
         None => format!("REFUSED to build for {chip}; nothing was run"),
-        Some(run) if run.kept => format!("built {} for {chip} by the {} route", text::count(run.outputs.len(), "model"), run.route),
+        Some(run) if run.kept => {
+            format!("built {} for {chip} by the {} route", text::count(run.outputs.len(), "model"), run.route)
+        }
         Some(run) => format!("FAILED to build for {chip} by the {} route; no model was kept", run.route),
     };
     page.line(Tone::from(ledger.outcome()).on(verdict));
 
     if let Some(manifest) = manifest.as_ref().filter(|manifest| manifest.kept) {
         page.heading("Models");
-        let digest = |model: &npuscope_core::vendor::FileHash| model.sha256.map(|it| it.to_string()).unwrap_or_default();
+        let digest =
+            |model: &npuscope_core::vendor::FileHash| model.sha256.map(|it| it.to_string()).unwrap_or_default();
         page.table(&[], manifest.outputs.iter().map(|model| row![&model.path, Tone::Faint.on(digest(model))]));
         fact.iter().flat_map(|fact| fact.notes()).for_each(|caveat| page.line(Tone::Doubtful.on(caveat)));
     }
@@ -36,7 +39,10 @@ pub fn page(ledger: &Ledger, out: &Path) -> Page {
     page.problems(ledger);
     if manifest.is_some() {
         page.gap();
-        page.fields([("log", LOG_FILE), ("ledger", LEDGER_FILE)].map(|(what, name)| (what, out.join(name).display().to_string())));
+        page.fields(
+            [("log", LOG_FILE), ("ledger", LEDGER_FILE)]
+                .map(|(what, name)| (what, out.join(name).display().to_string())),
+        );
     }
     page
 }

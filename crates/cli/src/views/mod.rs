@@ -3,6 +3,7 @@
 pub mod check;
 pub mod chip;
 mod chip_table;
+pub mod compile;
 pub mod config;
 pub mod diff;
 pub mod disasm;
@@ -15,14 +16,13 @@ pub mod function;
 mod gates;
 mod nbg;
 mod neff;
-pub mod op_types;
 #[cfg(feature = "onnx")]
 mod onnx;
+pub mod op_types;
+pub mod probe;
 pub mod q7;
 mod q7_files;
 pub mod run;
-pub mod compile;
-pub mod probe;
 pub mod scan;
 pub mod show;
 pub mod verify;
@@ -44,8 +44,8 @@ const FORMAT_VIEWS: &[&dyn FormatView] = &[
     &function::CodeEvidence,
     &config::Configs,
     &neff::Neffs,
-#[cfg(feature = "onnx")]
-&onnx::Models,
+    #[cfg(feature = "onnx")]
+    &onnx::Models,
     &q7_files::Q7Files,
     &firmware::Containers,
     &firmware_image::Images,

@@ -33,7 +33,10 @@ impl FormatView for Models {
             ("producer", model.producer),
             ("IR version", model.ir_version.to_string()),
             ("operator sets", opsets.join(", ")),
-            ("subgraphs", Some(model.subgraphs).filter(|&count| count > 0).map(|it| it.to_string()).unwrap_or_default()),
+            (
+                "subgraphs",
+                Some(model.subgraphs).filter(|&count| count > 0).map(|it| it.to_string()).unwrap_or_default(),
+            ),
             ("weights in", Vec::from_iter(model.external_files).join(", ")),
         ];
         page.gap();

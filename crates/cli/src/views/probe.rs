@@ -13,7 +13,8 @@ pub fn page(ledger: &Ledger) -> Page {
     let cases: Vec<ParserFact> = ledger.facts_named(ParserFact::NAME).filter_map(|fact| fact.value_as()).collect();
     let values: Vec<ComparedValue> = ledger.value(ComparedValue::NAME).unwrap_or_default();
     let compared = [(cases.len(), "case"), (values.iter().filter(|value| value.profile.is_some()).count(), "value")];
-    let compared: Vec<_> = compared.iter().filter(|(number, _)| *number > 0).map(|(n, noun)| text::count(*n, noun)).collect();
+    let compared: Vec<_> =
+        compared.iter().filter(|(number, _)| *number > 0).map(|(n, noun)| text::count(*n, noun)).collect();
     let has_run = !cases.is_empty() || ledger.facts_named("probe.printed").next().is_some();
     let verdict = match ledger.outcome() {
         Outcome::Passed => format!("the vendor's code agrees with npuscope on {}", compared.join(" and ")),
@@ -26,7 +27,8 @@ pub fn page(ledger: &Ledger) -> Page {
     if !cases.is_empty() {
         page.heading("Config parser");
         let rows = cases.iter().map(|case| {
-            let predicted = if case.vendor == case.predicted { Tone::Good.on("the same") } else { Tone::Bad.on(case.predicted) };
+            let predicted =
+                if case.vendor == case.predicted { Tone::Good.on("the same") } else { Tone::Bad.on(case.predicted) };
             row![&case.case, case.vendor, predicted]
         });
         page.table(&["case", "the vendor selects", "check predicts"], rows);

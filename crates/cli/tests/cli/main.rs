@@ -15,13 +15,13 @@ mod neff;
 mod neff_corpus;
 mod neff_example;
 mod neff_run;
+#[cfg(feature = "onnx")]
+mod onnx;
 mod op_types;
 mod pool;
 mod q7;
 mod q7_libraries;
 mod q7_toolchain;
-#[cfg(feature = "onnx")]
-mod onnx;
 mod scan;
 mod sdk;
 mod support;

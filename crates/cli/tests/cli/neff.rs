@@ -22,10 +22,16 @@ pub fn examples() -> Scratch {
 fn show_gives_the_target_the_tensors_and_the_memory() {
     let answer = examples().json(&["show", "dense.neff"]);
     assert_eq!(answer.value("neff.target"), &json!({"generation": "sunda", "chips": ["trn1", "inf2"]}));
-    assert_eq!(answer.value("neff.inputs"), &json!([{"name": "x", "shape": [64, 32], "dtype": "float32", "bytes": 8192}]));
+    assert_eq!(
+        answer.value("neff.inputs"),
+        &json!([{"name": "x", "shape": [64, 32], "dtype": "float32", "bytes": 8192}])
+    );
     let subgraph = answer.value("neff.subgraph");
     assert_eq!((&subgraph["sbuf_partition_bytes"], &subgraph["psum_partition_bytes"]), (&json!(0x380), &json!(128)));
-    assert_eq!(subgraph["engines"][0], json!({"engine": "PE", "instructions": 2, "opcodes": {"LdWeights": 1, "Matmul": 1}}));
+    assert_eq!(
+        subgraph["engines"][0],
+        json!({"engine": "PE", "instructions": 2, "opcodes": {"LdWeights": 1, "Matmul": 1}})
+    );
 }
 
 #[test]
@@ -54,13 +60,17 @@ fn each_misfit_has_its_own_finding() {
         let answer = scratch.json(&[&["check", "m.neff"], options].concat());
         (answer.status, answer.codes().join(" "))
     };
-    let with_opcode = |code| model(|[pe, ..]| pe.push(Instruction::new(Operands::Opaque(Opcode(code), [0; 52])))).finish();
+    let with_opcode =
+        |code| model(|[pe, ..]| pe.push(Instruction::new(Operands::Opaque(Opcode(code), [0; 52])))).finish();
     let intact = || model(|_| {});
     assert_eq!(check(intact().finish(), &["--chip", "inf2"]), (0, "".into()));
     assert_eq!(check(intact().finish(), &["--chip", "trn2"]), (1, "neff.wrong_chip".into()));
     assert_eq!(check(with_opcode(0x0a), &["--chip", "trn1"]), (1, "neff.missing_opcode".into()));
     assert_eq!(check(with_opcode(0x11), &["--chip", "trn1"]), (3, "neff.unknown_opcode".into()));
-    assert_eq!(check(intact().features(0x104).finish(), &["--feature-mask", "0x80000000000000ff"]), (1, "neff.unsupported_feature".into()));
+    assert_eq!(
+        check(intact().features(0x104).finish(), &["--feature-mask", "0x80000000000000ff"]),
+        (1, "neff.unsupported_feature".into())
+    );
     assert_eq!(check(intact().features(0x104).finish(), &["--feature-mask", "1ff"]), (0, "".into()));
 
     let too_high = model(|[_, activation, _]| {
@@ -78,7 +88,10 @@ fn each_misfit_has_its_own_finding() {
 fn diff_names_the_instruction_that_changed() {
     let run = examples().run(&["diff", "dense.neff", "dense-racy.neff"]);
     assert_eq!(run.status, 1);
-    assert!(run.stdout.contains("1 of 2 instructions changed; first at slot 1: Activate S[5]>=1 -> (none)"), "{run:#?}");
+    assert!(
+        run.stdout.contains("1 of 2 instructions changed; first at slot 1: Activate S[5]>=1 -> (none)"),
+        "{run:#?}"
+    );
 }
 
 #[test]

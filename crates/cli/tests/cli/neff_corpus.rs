@@ -23,7 +23,12 @@ fn real_models_match_their_references_and_have_no_defects() {
         let [model, inputs, expected] = ["model.neff", "inputs.npz", "expected.npz"].map(|name| file(&case, name));
         let options = ["--inputs", &inputs, "--expect", &expected, "--tolerance", &case["tolerance"], "--sanitize"];
         let answer = Scratch::new().json(&[&["run", &model], &options[..]].concat());
-        assert_eq!((answer.status, answer.check("run.expect")), (0, "pass"), "{model}: {:#}", answer.ledger["findings"]);
+        assert_eq!(
+            (answer.status, answer.check("run.expect")),
+            (0, "pass"),
+            "{model}: {:#}",
+            answer.ledger["findings"]
+        );
     }
 }
 
@@ -36,7 +41,10 @@ fn real_models_fit_their_own_chip_and_have_the_listed_contents() {
         assert_eq!(answer.status, 0, "{}: {:#}", case["case"], answer.ledger["findings"]);
         assert_eq!(answer.value("neff.compiler"), &case["compiler"]);
         for (index, engine) in ["pe", "activation", "pool", "dve", "sp"].into_iter().enumerate() {
-            let slots = answer.facts("neff.subgraph").into_iter().map(|it| it["value"]["engines"][index]["instructions"].as_u64().unwrap());
+            let slots = answer
+                .facts("neff.subgraph")
+                .into_iter()
+                .map(|it| it["value"]["engines"][index]["instructions"].as_u64().unwrap());
             assert_eq!(slots.sum::<u64>().to_string(), case[engine], "{} {engine}", case["case"]);
         }
     }
@@ -55,9 +63,12 @@ fn in_profiler_words(instruction: &Value) -> (Vec<String>, Vec<String>) {
         "LdWeights" => vec![typed("src"), size],
         "Matmul" => vec![typed("src"), plain("dst", "dst"), plain("flags", "acc_flags"), size],
         "Copy" | "Cast" | "Reciprocal" => unary(),
-        "TensorReduceArith" => [unary(), vec![format!("op={}", upper("op")), format!("dim={}", upper("dimensions"))]].concat(),
+        "TensorReduceArith" => {
+            [unary(), vec![format!("op={}", upper("op")), format!("dim={}", upper("dimensions"))]].concat()
+        }
         "TensorScalarArith" => {
-            [unary(), vec![format!("ops={},{}", upper("op0"), upper("op1")), format!("imm={},0", operand("imm0"))]].concat()
+            [unary(), vec![format!("ops={},{}", upper("op0"), upper("op1")), format!("imm={},0", operand("imm0"))]]
+                .concat()
         }
         "Activate" => {
             let types = operand("src_bias_types");
@@ -93,8 +104,12 @@ fn dma_side(side: &str, text: &str) -> Vec<String> {
     let (pattern, run) = rest.split_once('x').unwrap();
     let mut words = vec![format!("{side}_pattern={pattern}"), format!("{side}_elem_size={run}")];
     match base.trim_end_matches(']').split_once('[').unwrap() {
-        ("table", index) => words.extend([format!("{side}_table_index={index}"), format!("{side}_table_offset_imm={offset}")]),
-        ("var", "0") => words.push(format!("{side}_addr_imm={:#x}", SBUF + u64::from_str_radix(&offset[2..], 16).unwrap())),
+        ("table", index) => {
+            words.extend([format!("{side}_table_index={index}"), format!("{side}_table_offset_imm={offset}")])
+        }
+        ("var", "0") => {
+            words.push(format!("{side}_addr_imm={:#x}", SBUF + u64::from_str_radix(&offset[2..], 16).unwrap()))
+        }
         // The runtime chose the address of this scratch variable.
         _ => {}
     }
@@ -104,7 +119,13 @@ fn dma_side(side: &str, text: &str) -> Vec<String> {
 #[test]
 #[ignore = "needs the corpus"]
 fn real_disassembly_agrees_with_the_profiler() {
-    let engines = HashMap::from([("Tensor", "PE"), ("Scalar", "Activation"), ("GpSimd", "Pool"), ("Vector", "DVE"), ("Sync", "SP")]);
+    let engines = HashMap::from([
+        ("Tensor", "PE"),
+        ("Scalar", "Activation"),
+        ("GpSimd", "Pool"),
+        ("Vector", "DVE"),
+        ("Sync", "SP"),
+    ]);
     let mut compared = 0;
     for case in cases() {
         let model = file(&case, "model.neff");
@@ -115,14 +136,17 @@ fn real_disassembly_agrees_with_the_profiler() {
         let answer = Scratch::new().json(&["disasm", &model]);
         let streams: Vec<_> = answer.facts("neff.stream").into_iter().map(|fact| &fact["value"]).collect();
         for row in table(&profile) {
-            let stream = streams.iter().find(|it| it["subgraph"] == row["subgraph"] && it["engine"] == engines[&*row["engine"]]);
+            let stream =
+                streams.iter().find(|it| it["subgraph"] == row["subgraph"] && it["engine"] == engines[&*row["engine"]]);
             let ours = &stream.unwrap()["instructions"][row["slot"].parse::<usize>().unwrap()];
             let name = ours["name"].as_str().unwrap().trim_start_matches("Pseudo").trim_end_matches("Arith");
             assert_eq!(name.to_uppercase(), row["opcode"].replace('_', ""), "{row:?}");
 
             // The profiler puts each semaphore's owner in brackets.
             let text = row["operands"].replace("] (", "](");
-            let unnamed = |word: &str| Some(format!("{}{}", word.strip_prefix("S[").and(word.split_once('('))?.0, word.split_once(')')?.1));
+            let unnamed = |word: &str| {
+                Some(format!("{}{}", word.strip_prefix("S[").and(word.split_once('('))?.0, word.split_once(')')?.1))
+            };
             let (events, words) = in_profiler_words(ours);
             assert_eq!(events, text.split(' ').filter_map(unnamed).collect::<Vec<_>>(), "{row:?}");
             for word in words {

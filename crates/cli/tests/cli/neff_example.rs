@@ -68,10 +68,29 @@ pub fn model(edit: impl FnOnce(&mut [Vec<Instruction>; 3])) -> NeffWriter {
     ];
 
     let (rows, columns, src_type) = (FEATURES as u8, UNITS as u8, DataType::FP32);
-    let last_column_first = Pattern { address: WEIGHTS + 4 * (UNITS as u32 - 1), steps: [-1, 0, 0], counts: [UNITS as u16, 1, 1] };
-    let load = LdWeights { src: last_column_first, src_type, rows, columns, row_groups: 3, column_groups: 1, ..Default::default() };
+    let last_column_first =
+        Pattern { address: WEIGHTS + 4 * (UNITS as u32 - 1), steps: [-1, 0, 0], counts: [UNITS as u16, 1, 1] };
+    let load = LdWeights {
+        src: last_column_first,
+        src_type,
+        rows,
+        columns,
+        row_groups: 3,
+        column_groups: 1,
+        ..Default::default()
+    };
     let [src, sums, dst] = [X, psum_address(0), Y].map(|address| Pattern::contiguous(address, BATCH as u16));
-    let multiply = Matmul { src, dst: sums, src_type, rows, columns, flags: 3, row_groups: 3, column_groups: 1, ..Default::default() };
+    let multiply = Matmul {
+        src,
+        dst: sums,
+        src_type,
+        rows,
+        columns,
+        flags: 3,
+        row_groups: 3,
+        column_groups: 1,
+        ..Default::default()
+    };
     let pe = vec![
         Instruction::new(Operands::LdWeights(load)).after(LOADED[0], TRANSFER),
         Instruction::new(Operands::Matmul(multiply)).after(LOADED[1], TRANSFER).then_increment(MULTIPLIED),
@@ -105,7 +124,8 @@ pub fn model(edit: impl FnOnce(&mut [Vec<Instruction>; 3])) -> NeffWriter {
 /// A `.npz` of one float32 matrix.
 pub fn npz(name: &str, shape: [usize; 2], values: &[f32]) -> Vec<u8> {
     let mut file = Vec::new();
-    tensor::write(FileFormat::Npz, &vec![(name.into(), Tensor::from_f32(Dtype::F32, &shape, values))], &mut file).unwrap();
+    tensor::write(FileFormat::Npz, &vec![(name.into(), Tensor::from_f32(Dtype::F32, &shape, values))], &mut file)
+        .unwrap();
     file
 }
 
@@ -137,6 +157,9 @@ fn the_committed_examples_are_current() {
         if std::env::var_os("NPUSCOPE_WRITE_EXAMPLES").is_some() {
             std::fs::write(&path, &content).unwrap();
         }
-        assert!(std::fs::read(&path).unwrap() == content, "{name} is stale; run this test with NPUSCOPE_WRITE_EXAMPLES=1");
+        assert!(
+            std::fs::read(&path).unwrap() == content,
+            "{name} is stale; run this test with NPUSCOPE_WRITE_EXAMPLES=1"
+        );
     }
 }

@@ -65,7 +65,9 @@ fn wrong_inputs_are_refused_with_what_was_expected() {
 #[test]
 fn the_seed_decides_the_result_and_the_threads_and_schedule_do_not() {
     let scratch = examples();
-    let digest = |options: &[&str]| scratch.json(&[&["run", "dense.neff"], options].concat()).value("run.output")["sha256"].clone();
+    let digest = |options: &[&str]| {
+        scratch.json(&[&["run", "dense.neff"], options].concat()).value("run.output")["sha256"].clone()
+    };
     assert_eq!(digest(&[]), digest(&["--seed", "0", "--threads", "1", "--shuffle", "3"]));
     assert_ne!(digest(&[]), digest(&["--seed", "1"]));
 }
@@ -74,7 +76,11 @@ fn the_seed_decides_the_result_and_the_threads_and_schedule_do_not() {
 fn a_loaded_model_runs_many_times() {
     let (scratch, settings) = (examples(), Settings::default());
     let model = Model::load(&scratch.path("dense.neff"), &settings).unwrap();
-    let run = |x| model.run(Some(vec![("x".into(), x)]), &RunOptions::default(), &settings).unwrap().outputs.unwrap()[0].1.to_f32();
+    let run = |x| {
+        model.run(Some(vec![("x".into(), x)]), &RunOptions::default(), &settings).unwrap().outputs.unwrap()[0]
+            .1
+            .to_f32()
+    };
     assert_ne!(run(Tensor::zeroed(Dtype::F32, &[64, 32]).unwrap()), y());
     assert_eq!(run(Tensor::from_f32(Dtype::F32, &[64, 32], &values(&scratch, "dense-inputs.npz"))), y());
 }
@@ -100,14 +106,20 @@ fn the_sanitizer_names_both_instructions_and_the_missing_wait() {
     let answer = scratch.json(&["run", "dense-racy.neff", "--sanitize"]);
     assert_eq!((answer.status, answer.check("run.races")), (1, "fail"));
     let race = answer.value("run.race");
-    assert_eq!((&race["instructions"][0]["engine"], &race["instructions"][1]["engine"]), (&json!("PE"), &json!("Activation")));
+    assert_eq!(
+        (&race["instructions"][0]["engine"], &race["instructions"][1]["engine"]),
+        (&json!("PE"), &json!("Activation"))
+    );
     assert_eq!(race["memory"], json!({"name": "PSUM", "partitions": [0, 15], "offset": "0x0", "length": 128}));
     assert!(answer.list("findings")[0]["fix"].as_str().unwrap().contains("make Activation slot 1 wait for S[5]>=1"));
 }
 
 #[test]
 fn a_dropped_load_is_traced_to_its_reader() {
-    let without_bias = |[_, activation, sp]: &mut [Vec<Instruction>; 3]| drop((activation.remove(0), sp.remove(2)));
+    let without_bias = |[_, activation, sp]: &mut [Vec<Instruction>; 3]| {
+        activation.remove(0);
+        sp.remove(2);
+    };
     let answer = run_edited(without_bias, &["--sanitize"]);
     assert_eq!((answer.status, answer.codes()), (1, vec!["run.uninitialised"]));
     assert!(message(&answer).contains("SBUF bytes 0x200..0x204 of partitions 0 to 15 reaches 2,048 bytes within y"));
@@ -118,7 +130,9 @@ fn the_trace_has_a_track_for_each_engine_and_queue_and_an_arrow_for_each_wait() 
     let scratch = examples();
     assert_eq!(scratch.run(&["run", "dense.neff", "--trace", "t.json"]).status, 0);
     let trace: Value = serde_json::from_slice(&scratch.read("t.json")).unwrap();
-    let events = |key: &'static str, value: &'static str| trace["traceEvents"].as_array().unwrap().iter().filter(move |event| event[key] == value);
+    let events = |key: &'static str, value: &'static str| {
+        trace["traceEvents"].as_array().unwrap().iter().filter(move |event| event[key] == value)
+    };
     let tracks: Vec<_> = events("name", "thread_name").map(|event| &event["args"]["name"]).collect();
     assert_eq!(tracks, ["PE", "Activation", "Pool", "DVE", "SP", "DMA qSPIO0"]);
     assert_eq!(events("ph", "X").count(), 9 + 4);
@@ -130,7 +144,9 @@ fn the_trace_has_a_track_for_each_engine_and_queue_and_an_arrow_for_each_wait() 
 #[test]
 fn a_dump_shows_memory_just_before_an_instruction() {
     let scratch = examples();
-    let dump = |stop, range| scratch.run(&[&WITH_INPUTS[..], &["--stop-at", stop, "--dump", range, "-o", "d.npz"]].concat()).status;
+    let dump = |stop, range| {
+        scratch.run(&[&WITH_INPUTS[..], &["--stop-at", stop, "--dump", range, "-o", "d.npz"]].concat()).status
+    };
     assert_eq!(dump("SP:3", "sbuf:0x300+128:float32:p0+16"), 0);
     assert_eq!(values(&scratch, "d.npz"), y());
     assert_eq!(dump("sg00:act:1", "sbuf:0x300+128:float32:p0+16"), 0);

@@ -9,7 +9,8 @@ use crate::support::{Answer, Scratch, corpus, new_wheel};
 const FLOAT_CONV: &str = "input x float32[1,2,8,8]; const w float32[2,2,1,1] 1; conv: y = Conv x w; output y";
 const BYTE_CONV: &str =
     "input x uint8[1,2,8,8]; const w uint8[2,2,1,1] 1; dq x; dq w; conv: y = Conv x.real w.real; q y uint8; output y.q";
-const MIXED_ADD: &str = "input x uint8[2,4]; input w int8[2,4]; dq x; dq w 0 0; y = Add x.real w.real; q y uint8; output y.q";
+const MIXED_ADD: &str =
+    "input x uint8[2,4]; input w int8[2,4]; dq x; dq w 0 0; y = Add x.real w.real; q y uint8; output y.q";
 const DYNAMIC: &str = "input x float16[batch,4]; y = Relu x; output y float16[batch,4]";
 
 fn scratch(description: &str) -> Scratch {
@@ -119,7 +120,8 @@ fn report_shader_nodes_need_the_sdks_headers() {
 /// VeriSilicon/TIM-VX#539
 #[test]
 fn report_a_pass_is_no_promise() {
-    let classifier = "input x uint8[1,8]; const w uint8[2,8] 1; dq x; dq w; y = Gemm x.real w.real transB=1; q y uint8; output y.q";
+    let classifier =
+        "input x uint8[1,8]; const w uint8[2,8] 1; dq x; dq w; y = Gemm x.real w.real transB=1; q y uint8; output y.q";
     let text = scratch(classifier).run(&["check", "m.onnx", "--chip", "VIM3"]).stdout;
     assert!(text.starts_with("m.onnx for VIM3: passes the known checks") && !text.contains("will run"), "{text}");
 }

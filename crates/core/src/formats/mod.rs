@@ -7,9 +7,9 @@ pub mod firmware;
 mod ldscript;
 pub mod nbg;
 pub(crate) mod neff;
-pub mod op_types;
 #[cfg(feature = "onnx")]
 pub(crate) mod onnx;
+pub mod op_types;
 mod q7_library;
 pub(crate) mod xtensa;
 
@@ -23,8 +23,8 @@ pub(crate) const FORMATS: &[&dyn Format] = &[
     &chip_table::ChipTables,
     &config::Configs,
     &neff::Neffs,
-#[cfg(feature = "onnx")]
-&onnx::Models,
+    #[cfg(feature = "onnx")]
+    &onnx::Models,
     &q7_library::Q7Libraries,
     &ldscript::LinkerScripts,
     &firmware::Containers,

@@ -118,7 +118,9 @@ impl Model {
                 let file = File::of_input(&input, crate::formats::onnx::KIND, &mut ledger)?;
                 Box::new(onnx::OnCpu::load(&file, path, settings, &mut ledger)?)
             }
-            _ if cfg!(feature = "onnx") => return Err(Error::input(&input.path, "this is not a NEFF or an ONNX model")),
+            _ if cfg!(feature = "onnx") => {
+                return Err(Error::input(&input.path, "this is not a NEFF or an ONNX model"));
+            }
             _ => return Err(Error::input(&input.path, "this is not a NEFF, and this build is without ONNX")),
         };
         Ok(Self { artifact: ledger.artifacts()[0].clone(), backend })
@@ -196,7 +198,12 @@ impl Model {
 
 impl RunOptions {
     fn validate(&self, has_tensors: bool, seed_completes: bool) -> Result<()> {
-        if [has_tensors, !self.inputs.is_empty(), self.seed.is_some() && !seed_completes].iter().filter(|given| **given).count() > 1 {
+        if [has_tensors, !self.inputs.is_empty(), self.seed.is_some() && !seed_completes]
+            .iter()
+            .filter(|given| **given)
+            .count()
+            > 1
+        {
             return Err(Error::usage("give inputs or a seed, not both"));
         }
         match self.tolerance {

@@ -46,7 +46,9 @@ impl OnCpu {
         let content = |wanted: &str| files.iter().find(|(name, _)| name == wanted).map(|(_, file)| &file.bytes[..]);
         match Runner::new(model, &content) {
             Err(error @ OnnxError::Invalid(_)) => Err(file.error(error)),
-            runner => Ok(Self { runner, weights: files.iter().map(|(_, file)| ledger.artifact(file.id).clone()).collect() }),
+            runner => {
+                Ok(Self { runner, weights: files.iter().map(|(_, file)| ledger.artifact(file.id).clone()).collect() })
+            }
         }
     }
 }
@@ -57,10 +59,15 @@ impl OnCpu {
 /// a link, as in a download cache, may have its weights where it points.
 fn beside(model: &Path, name: &str) -> Result<PathBuf> {
     let path = match model.to_str().and_then(|text| text.rsplit_once("::")).filter(|_| !model.exists()) {
-        Some((container, member)) => format!("{container}::{}", Path::new(member).with_file_name(name).display()).into(),
+        Some((container, member)) => {
+            format!("{container}::{}", Path::new(member).with_file_name(name).display()).into()
+        }
         None => model.with_file_name(name),
     };
-    let folders = [Path::new(".").join(model).with_file_name("").canonicalize(), model.canonicalize().map(|it| it.with_file_name(""))];
+    let folders = [
+        Path::new(".").join(model).with_file_name("").canonicalize(),
+        model.canonicalize().map(|it| it.with_file_name("")),
+    ];
     match path.canonicalize() {
         Ok(real) if !folders.iter().flatten().any(|folder| real.starts_with(folder)) => {
             Err(Error::input(name, "it is a link that leads out of the model's folder; copy the file there"))
@@ -102,7 +109,11 @@ impl Backend for OnCpu {
         };
         job.ledger.complete &= outputs.is_ok();
         let check = Check::new("run.completed", status, summary).about(ArtifactId(0)).resting_on([backend]);
-        job.ledger.add_check(check, "run.unsupported", "Check the inputs' shapes, or run this model with ONNX Runtime.");
+        job.ledger.add_check(
+            check,
+            "run.unsupported",
+            "Check the inputs' shapes, or run this model with ONNX Runtime.",
+        );
         Ok(outputs.ok())
     }
 }

@@ -88,7 +88,9 @@ impl Runner {
             return Ok(specs);
         }
         let (open, options) = (listed(&open), options_needed(&open).join(" "));
-        Err(OnnxError::Usage(format!("no fixed shape is known for {open}; give the tensors with --inputs, or use {options}")))
+        Err(OnnxError::Usage(format!(
+            "no fixed shape is known for {open}; give the tensors with --inputs, or use {options}"
+        )))
     }
 
     /// Runs the model. It is optimised on the first run, and again whenever the inputs' shapes change.

@@ -92,13 +92,17 @@ impl Original {
 
     fn places(&self) -> impl Iterator<Item = (Place, Instruction)> {
         let slots = |engine| isa::slots(self.program.neff().subgraphs[0].code(engine)).len();
-        let places = Engine::ALL.into_iter().flat_map(move |engine| (0..slots(engine)).map(move |slot| Place { core: 0, engine, slot }));
+        let places = Engine::ALL
+            .into_iter()
+            .flat_map(move |engine| (0..slots(engine)).map(move |slot| Place { core: 0, engine, slot }));
         places.map(|place| (place, instruction_at(&self.program, place).unwrap()))
     }
 
     /// The instruction that a wait at `place` holds back: itself, or the next that does more than wait.
     fn guarded(&self, place: Place) -> Place {
-        let only_waits = |it: Instruction| matches!(it.operands, Operands::EventSemaphore(_) | Operands::ActTableLoad(_) | Operands::LoadMaskSelect(_));
+        let only_waits = |it: Instruction| {
+            matches!(it.operands, Operands::EventSemaphore(_) | Operands::ActTableLoad(_) | Operands::LoadMaskSelect(_))
+        };
         let mut later = (place.slot..).map(|slot| Place { slot, ..place });
         later.find(|&later| !instruction_at(&self.program, later).is_some_and(only_waits)).unwrap()
     }
@@ -112,9 +116,15 @@ impl Original {
             let wait = instruction.waits().last()?;
             let (partner, before) = self.signals.meeting(0, wait);
             suspects.push(partner);
-            let changed = if mutation == Mutation::RemoveWait { Wait::default() } else { Wait { value: (before > 0).then_some(before)?, ..wait } };
+            let changed = if mutation == Mutation::RemoveWait {
+                Wait::default()
+            } else {
+                Wait { value: (before > 0).then_some(before)?, ..wait }
+            };
             match &mut instruction.operands {
-                Operands::EventSemaphore(second) if second.wait().is_some() => *second = EventSemaphore::new(changed, second.update()),
+                Operands::EventSemaphore(second) if second.wait().is_some() => {
+                    *second = EventSemaphore::new(changed, second.update())
+                }
                 _ => instruction.wait = changed,
             }
         } else {
@@ -126,7 +136,9 @@ impl Original {
                     subgraph.transfers[index].descriptors.clear();
                     subgraph.transfers[index].semaphore?
                 }
-                Operands::PseudoDmaDirect2d(it) if matches!(it.dst.address.parts(), Some((isa::DmaBase::Variable(0), _))) => {
+                Operands::PseudoDmaDirect2d(it)
+                    if matches!(it.dst.address.parts(), Some((isa::DmaBase::Variable(0), _))) =>
+                {
                     (it.src.counts, it.dst.counts) = ([0, 0], [0, 0]);
                     it.semaphore
                 }
@@ -135,7 +147,11 @@ impl Original {
             if mutation == Mutation::RemoveLoad {
                 instruction.operands = Operands::Nop(isa::Nop::default());
             }
-            suspects.extend(self.places().filter(|(_, it)| it.waits().any(|wait| wait.index == semaphore)).map(|(waiter, _)| waiter));
+            suspects.extend(
+                self.places()
+                    .filter(|(_, it)| it.waits().any(|wait| wait.index == semaphore))
+                    .map(|(waiter, _)| waiter),
+            );
             suspects.extend(self.readers_of(place));
         }
         let stream = &mut subgraph.streams[place.engine as usize];
@@ -224,7 +240,8 @@ struct Counts {
 
 fn test_mutants(wanted: usize) {
     let corpus = std::env::var("NPUSCOPE_CORPUS").expect("NPUSCOPE_CORPUS names the corpus");
-    let mut folders: Vec<_> = std::fs::read_dir(format!("{corpus}/neff")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut folders: Vec<_> =
+        std::fs::read_dir(format!("{corpus}/neff")).unwrap().map(|entry| entry.unwrap().path()).collect();
     folders.sort();
     let mut originals = HashMap::new();
     let (mut random, mut tried) = (Random(1), std::collections::HashSet::new());
@@ -232,26 +249,41 @@ fn test_mutants(wanted: usize) {
     while counts.values().map(|counts| counts.mutants).sum::<usize>() < wanted {
         let folder = &folders[random.below(folders.len())];
         let Some(original) = originals.entry(folder).or_insert_with(|| Original::read(folder)) else { continue };
-        let mutation = [Mutation::RemoveWait, Mutation::RemoveWait, Mutation::WeakenWait, Mutation::EmptyLoad, Mutation::RemoveLoad][random.below(5)];
+        let mutation = [
+            Mutation::RemoveWait,
+            Mutation::RemoveWait,
+            Mutation::WeakenWait,
+            Mutation::EmptyLoad,
+            Mutation::RemoveLoad,
+        ][random.below(5)];
         let places: Vec<_> = original.places().collect();
         let (place, instruction) = places[random.below(places.len())];
-        let Some((mutant, suspects)) = original.mutate(mutation, place, instruction).filter(|_| tried.insert((folder, mutation as u8, place))) else { continue };
+        let Some((mutant, suspects)) =
+            original.mutate(mutation, place, instruction).filter(|_| tried.insert((folder, mutation as u8, place)))
+        else {
+            continue;
+        };
 
         let usual = run(&mutant, Options::default());
         let differs = |seed: u64| {
             // Zero, a number near 50,000 and NaN, in turn.
             let unwritten = [0, 0x47, 0xff][seed as usize % 3];
-            run(&mutant, Options { scheduler: Some(&mut Shuffled::new(seed)), unwritten, ..Options::default() }) != usual
+            run(&mutant, Options { scheduler: Some(&mut Shuffled::new(seed)), unwritten, ..Options::default() })
+                != usual
         };
         let named = named_by_sanitizer(&mutant);
         let (counts, reported) = (counts.entry(mutation).or_default(), usize::from(!named.is_empty()));
         counts.mutants += 1;
         if usual.is_err() || (0..SCHEDULES).any(differs) {
             let is_located = suspects.iter().any(|suspect| named.contains(suspect));
-            (counts.unstable, counts.unstable_and_located) = (counts.unstable + 1, counts.unstable_and_located + usize::from(is_located));
-            missed.extend((!is_located).then(|| format!("{} {mutation:?} {place:?} {suspects:?}: {named:?}", original.name)));
+            (counts.unstable, counts.unstable_and_located) =
+                (counts.unstable + 1, counts.unstable_and_located + usize::from(is_located));
+            missed.extend(
+                (!is_located).then(|| format!("{} {mutation:?} {place:?} {suspects:?}: {named:?}", original.name)),
+            );
         } else if usual.as_ref() != Ok(&original.outputs) {
-            (counts.different, counts.different_and_reported) = (counts.different + 1, counts.different_and_reported + reported);
+            (counts.different, counts.different_and_reported) =
+                (counts.different + 1, counts.different_and_reported + reported);
             assert!(reported == 1 || mutation == Mutation::EmptyLoad, "{} {mutation:?} {place:?}", original.name);
         } else {
             (counts.same, counts.same_and_reported) = (counts.same + 1, counts.same_and_reported + reported);

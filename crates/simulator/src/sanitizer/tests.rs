@@ -94,7 +94,10 @@ fn a_transfer_is_not_complete_at_its_trigger_nor_in_part() {
         });
         assert_eq!(found.len(), expected, "{value}");
         for Race { parties: [transfer, reader], region, issued_in_order } in found {
-            assert_eq!((transfer.proof, reader.place), (Some(Proof { semaphore: 8, value: 16 }), place(Engine::Dve, 1)));
+            assert_eq!(
+                (transfer.proof, reader.place),
+                (Some(Proof { semaphore: 8, value: 16 }), place(Engine::Dve, 1))
+            );
             assert_eq!(region, Region { space: Space::Sbuf(0), partitions: 0xffff_ffff, bytes: 0..128 });
             assert!(transfer.by_transfer && issued_in_order);
         }
@@ -131,7 +134,10 @@ fn a_later_signal_can_overtake_the_one_that_was_waited_for() {
         on(core, Engine::Dve, &[fill(0x800, 1, 32, 1.0).then_increment(9)]);
     });
     let (waiter, overtaken, overtaker) = (place(Engine::Pool, 0), place(Engine::Activation, 0), place(Engine::Dve, 0));
-    assert_eq!(defects[0], Defect::Overtaking { waiter, overtaken, overtaker, missing: Proof { semaphore: 9, value: 1 } });
+    assert_eq!(
+        defects[0],
+        Defect::Overtaking { waiter, overtaken, overtaker, missing: Proof { semaphore: 9, value: 1 } }
+    );
 }
 
 #[test]
@@ -181,17 +187,37 @@ fn an_unwritten_value_is_traced_to_the_read_that_brought_it_in() {
 fn padding_that_is_dropped_is_no_fault() {
     // The two unwritten rows become the last two columns, which are then overwritten or not.
     let Unary { src, dst, src_type, dst_type, channels } = unary(0, 0x400);
-    let transpose = Instruction::new(Operands::StreamTranspose(StreamTranspose { src, dst, src_type, dst_type, channels, masked: 0 }));
+    let transpose = Instruction::new(Operands::StreamTranspose(StreamTranspose {
+        src,
+        dst,
+        src_type,
+        dst_type,
+        channels,
+        masked: 0,
+    }));
     assert_eq!(pipeline(30, &[transpose, fill(0x400 + 120, 1, 2, 0.0)]), []);
     let defects = pipeline(30, &[transpose, fill(0x400 + 120, 1, 1, 0.0)]);
-    assert!(matches!(defects[..], [Defect::Uninitialised(Uninitialised { sink: Sink::Output { bytes: 128, .. }, .. })]));
+    assert!(matches!(
+        defects[..],
+        [Defect::Uninitialised(Uninitialised { sink: Sink::Output { bytes: 128, .. }, .. })]
+    ));
 }
 
 #[test]
 fn a_predicate_decides_whether_a_value_is_taken() {
     let [src0, src1, dst] = [0x200, 0x800, 0x400].map(|address| Pattern::contiguous(address, SIDE));
-    let it = TensorTensor { src0, src1, dst, src_types: TypePair::new(FP32, FP32), dst_type: FP32, channels: 32, op: AluOp::BYPASS };
-    let run = |predicate| pipeline(32, &[copy(0, 0x400), fill(0x200, 1, 32, predicate), Instruction::new(Operands::CopyPredicated(it))]);
+    let it = TensorTensor {
+        src0,
+        src1,
+        dst,
+        src_types: TypePair::new(FP32, FP32),
+        dst_type: FP32,
+        channels: 32,
+        op: AluOp::BYPASS,
+    };
+    let run = |predicate| {
+        pipeline(32, &[copy(0, 0x400), fill(0x200, 1, 32, predicate), Instruction::new(Operands::CopyPredicated(it))])
+    };
     assert_eq!(run(0.0), []);
     assert_eq!(run(1.0).len(), 1);
 }
@@ -211,9 +237,20 @@ fn an_unwritten_value_is_followed_through_registers_to_a_branch() {
     let defects = sanitize(|core| {
         let variable = core.scratch("count", 0, 4);
         let load = RegisterTransfer { variable, counts: [1, 1], data_type: DataType::U32, ..Default::default() };
-        let add = RegisterAlu { op: AluOp::ADD, dst: [1, 0], src1_source: ScalarSource::IMMEDIATE, src_type: DataType::U32, ..Default::default() };
+        let add = RegisterAlu {
+            op: AluOp::ADD,
+            dst: [1, 0],
+            src1_source: ScalarSource::IMMEDIATE,
+            src_type: DataType::U32,
+            ..Default::default()
+        };
         let branch = CompareBranch { test: BranchTest::EQ, data_type: DataType::U32, src0: 1, ..Default::default() };
-        let program = [Operands::PseudoTensorLoad(load), Operands::AluOp(add), Operands::CompareBranch(branch), Operands::PseudoBranchLabel(BranchLabel { label: 0 })];
+        let program = [
+            Operands::PseudoTensorLoad(load),
+            Operands::AluOp(add),
+            Operands::CompareBranch(branch),
+            Operands::PseudoBranchLabel(BranchLabel { label: 0 }),
+        ];
         on(core, Engine::Sp, &program.map(Instruction::new));
     });
     let Defect::Uninitialised(Uninitialised { read, user, sink, .. }) = &defects[0] else { panic!("{defects:?}") };

@@ -26,7 +26,7 @@ fn activate(function: Activation, channels: u8, len: usize) -> Activate {
 
 #[test]
 fn copies_and_casts_follow_any_pattern() {
-    let (mut random, source) = (Random::new(1), matrix(40, 2048, 0));
+    let (mut random, source) = (Random(1), matrix(40, 2048, 0));
     for round in 0..40 {
         let (from, to) = ([F32, F16, BF16, FP8, I32][round % 5], [F32, F16, BF16, U8][round / 5 % 4]);
         let steps = [[1, 2, 9, 0, -1, 1, 3][random.below(7)], random.below(90) as i16 - 30, random.below(9) as i16, 1];

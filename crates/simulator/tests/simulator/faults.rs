@@ -83,7 +83,7 @@ impl Observer for Watcher {}
 /// Slots whose fields are small numbers get past most checks, and so reach the code that executes them.
 #[test]
 fn no_slot_makes_the_simulator_panic() {
-    let mut random = Random::new(5);
+    let mut random = Random(5);
     let has_layout = |code: &u8| !matches!(Instruction::decode(&[*code; _]).operands, Operands::Opaque(..));
     let opcodes: Vec<u8> = (0..=255).filter(has_layout).collect();
     let plausible = [

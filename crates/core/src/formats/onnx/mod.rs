@@ -80,8 +80,10 @@ fn check_structure(file: &File, ledger: &mut Ledger) -> Option<Model> {
     match Model::parse(&file.bytes) {
         Ok(model) => {
             let summary = model.summary();
-            let bodies = (summary.subgraphs > 0).then(|| format!(" and {}", text::count(summary.subgraphs, "subgraph")));
-            let summary = format!("a whole graph of {}{}", text::count(summary.nodes, "node"), bodies.unwrap_or_default());
+            let bodies =
+                (summary.subgraphs > 0).then(|| format!(" and {}", text::count(summary.subgraphs, "subgraph")));
+            let summary =
+                format!("a whole graph of {}{}", text::count(summary.nodes, "node"), bodies.unwrap_or_default());
             ledger.checks.push(check(Status::Pass, summary));
             Some(model)
         }

@@ -88,7 +88,10 @@ impl Board {
             let check = match placed.advice.iter().map(Advice::nodes).sum() {
                 0 => check("onnx.npu_only", Status::Pass, "every node is on the NPU's fast engines".into()),
                 others => {
-                    let summary = format!("{others} of {} not soundly on the fast engines", text::count(placed.nodes.len(), "node"));
+                    let summary = format!(
+                        "{others} of {} not soundly on the fast engines",
+                        text::count(placed.nodes.len(), "node")
+                    );
                     check("onnx.npu_only", Status::Fail, summary)
                 }
             };
@@ -116,7 +119,11 @@ fn state(placed: &Placed, file: &File, ledger: &mut Ledger) -> Vec<FactId> {
     let source = file.subject().whole();
     for node in &placed.nodes {
         let fact = Fact::inferred("onnx.node", node, source.clone());
-        ledger.add_fact(if node.placement == Placement::Unknown { fact.with_confidence(Confidence::Low) } else { fact });
+        ledger.add_fact(if node.placement == Placement::Unknown {
+            fact.with_confidence(Confidence::Low)
+        } else {
+            fact
+        });
     }
     let facts = [
         Fact::inferred("onnx.folded", placed.folded, source.clone()),
@@ -133,9 +140,11 @@ fn tally(placed: &Placed) -> String {
         return "nothing is left to compute once the constants are folded".into();
     }
     let order = [Placement::WillFail, Placement::Npu, Placement::Shader, Placement::Cpu, Placement::Unknown];
-    let counts = order.into_iter().map(|placement| (placed.count(placement), placement)).filter(|(nodes, _)| *nodes > 0);
+    let counts =
+        order.into_iter().map(|placement| (placed.count(placement), placement)).filter(|(nodes, _)| *nodes > 0);
     let counts: Vec<_> = counts.map(|(nodes, placement)| format!("{nodes} {placement}")).collect();
-    let (nodes, partitions) = (text::count(placed.nodes.len(), "node"), text::count(placed.partitions.len(), "partition"));
+    let (nodes, partitions) =
+        (text::count(placed.nodes.len(), "node"), text::count(placed.partitions.len(), "partition"));
     format!("{nodes}: {}; {partitions}", counts.join(", "))
 }
 

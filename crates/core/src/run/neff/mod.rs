@@ -98,7 +98,9 @@ fn memory_limit(settings: &Settings) -> u64 {
 impl Backend for Simulated {
     fn inputs(&self, given: &[TensorSpec], options: &RunOptions) -> Result<Vec<TensorSpec>> {
         if !options.shapes.is_empty() {
-            return Err(Error::usage("--shape is for an ONNX model; the shapes of a NEFF were fixed when it was compiled"));
+            return Err(Error::usage(
+                "--shape is for an ONNX model; the shapes of a NEFF were fixed when it was compiled",
+            ));
         }
         Ok(self.program.as_ref().map_or(given, Program::inputs).to_vec())
     }
