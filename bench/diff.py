@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.harness import Bench, duration, megabytes, print_table, wheel
+from bench.harness import Bench, Command, duration, megabytes, print_table, wheel
 
 SDK = "acuitylib/vsi_sdk.tar.gz"
 LIBRARY = "vsi_sdk/prebuilt-sdk/x86_64_linux/lib/libNNArchPerf.so"
@@ -49,7 +49,10 @@ def rows(bench: Bench) -> Iterator[list[str]]:
         report = subprocess.run([bench.npuscope, "diff", old, new], capture_output=True, text=True, check=False).stdout
         if f"NNCoreCount 4 -> 5: {CHIP}" not in report:
             raise RuntimeError(f"the flipped bit is not named:\n{report}")
-        commands = {"ours": [bench.npuscope, "diff", old, new], "peer": ["diffoscope", "--text", "-", old, new]}
+        commands: dict[str, Command] = {
+            "ours": [bench.npuscope, "diff", old, new],
+            "peer": ["diffoscope", "--text", "-", old, new],
+        }
         ours, peer = bench.compare(commands, statuses=[1]).values()
         ratio = f"{peer.wall / ours.wall:.0f}x"
         yield [name, duration(ours.wall), duration(peer.wall), ratio, megabytes(ours.heap), megabytes(peer.written)]

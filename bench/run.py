@@ -1,6 +1,6 @@
 """`run` beside the NumPy interpreter that comes with the corpus, and beside OpenBLAS. Needs numpy and ml_dtypes.
 
-The inputs of a large model are in NPUSCOPE_EXTERNAL/neff-cases/<12 hex digits>/, as the corpus's neff_case.py makes them.
+The inputs of a large model are in NPUSCOPE_EXTERNAL/neff-cases/<12 hex digits>/, made by the corpus's neff_case.py.
 """
 
 import csv

@@ -23,7 +23,9 @@ def large_models() -> Iterator[tuple[str, Path]]:
 
 
 def instructions(bench: Bench, model: Path) -> int:
-    ledger = json.loads(subprocess.run([bench.npuscope, "show", "--json", model], capture_output=True, check=True).stdout)
+    ledger = json.loads(
+        subprocess.run([bench.npuscope, "show", "--json", model], capture_output=True, check=True).stdout
+    )
     subgraphs = (fact["value"] for fact in ledger["facts"] if fact["name"] == "neff.subgraph")
     return sum(stream["instructions"] for subgraph in subgraphs for stream in subgraph["engines"])
 
@@ -49,5 +51,7 @@ def growth_rows(bench: Bench) -> Iterator[list[str]]:
 
 
 def run(bench: Bench) -> None:
-    print_table(["Model", "Instructions", "Plain", "Sanitized", "Ratio", "Memory", "Sanitized", "Ratio"], cost_rows(bench))
+    print_table(
+        ["Model", "Instructions", "Plain", "Sanitized", "Ratio", "Memory", "Sanitized", "Ratio"], cost_rows(bench)
+    )
     print_table(["Instructions run", "Added time", "Per instruction", "Added memory"], growth_rows(bench))

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.harness import ROOT, Bench, duration, megabytes, print_table, wheel
+from bench.harness import ROOT, Bench, Command, duration, megabytes, print_table, wheel
 
 SDK = "acuitylib/vsi_sdk.tar.gz"
 MANIFEST = 'manifest() { bsdtar cf - --format=mtree --options="!all,sha256,size" "@$1"; }; manifest "$1"'
@@ -46,7 +46,10 @@ def rows(bench: Bench) -> Iterator[list[str]]:
         ("a generated tar.gz, 5 GB", bench.scratch / "large.tar.gz", MANIFEST, 1),
     ]
     for name, path, script, runs in inputs:
-        commands = {"ours": [bench.npuscope, "scan", "--json", path], "peer": ["bash", "-c", script, "-", path]}
+        commands: dict[str, Command] = {
+            "ours": [bench.npuscope, "scan", "--json", path],
+            "peer": ["bash", "-c", script, "-", path],
+        }
         ours, peer = bench.compare(commands, runs=runs).values()
         ratio = f"{peer.wall / ours.wall:.1f}x"
         yield [name, duration(ours.wall), duration(peer.wall), ratio, megabytes(ours.heap), megabytes(ours.written)]

@@ -25,7 +25,7 @@ def as_arguments(options: Mapping[str, Option]) -> list[str]:
 
 def _ask(command: str, operands: Sequence[Path], options: Mapping[str, Option]) -> Ledger:
     # After `--`, a file whose name starts with a dash is still a file.
-    return Ledger(_native.answer([command, *as_arguments(options), "--", *map(os.fspath, operands)]))
+    return Ledger(_native.answer([command, *as_arguments(options), "--", *(os.fspath(path) for path in operands)]))
 
 
 def _in_hex(value: Path | int | None) -> Path | None:

@@ -51,7 +51,7 @@ class Model:
         return None if specs is None else [_spec(*spec) for spec in specs]
 
     def run(self, inputs: Mapping[str, ArrayLike] | Path | None = None, **options: Option) -> Outputs:
-        """Runs on arrays by name, on a file of them, or on seeded inputs (`seed=N`). Raises RunError unless all is well.
+        """Runs on arrays by name, on a file of them, or on seeded inputs (`seed=N`). A bad run raises RunError.
 
         float32 is accepted for any narrower float input. `options` are those of `npuscope run`, such as `sanitize`.
         """

@@ -8,9 +8,10 @@ from math import prod
 import numpy as np
 from graphs import DTYPES, Graph, Shape, Tensor, element_code
 
+PLAIN_UNARY = ["Abs", "Ceil", "Exp", "Floor", "Log", "Neg", "Relu", "Round", "Sigmoid", "Sin", "Sqrt"]
 # ONNX operator: the ovxlib operator and its parameters.
 UNARY: dict[str, tuple[str, dict[str, float]]] = {
-    **{op: (op.upper(), {}) for op in "Abs Ceil Exp Floor Log Neg Relu Round Sigmoid Sin Sqrt".split()},
+    **{op: (op.upper(), {}) for op in PLAIN_UNARY},
     "HardSigmoid": ("HARD_SIGMOID", {"hard_sigmoid.alpha": 0.2, "hard_sigmoid.beta": 0.5}),
     "HardSwish": ("SWISH", {"swish.type": 1, "swish.beta": 1}),
     "LeakyRelu": ("LEAKY_RELU", {"activation.leaky_ratio": 0.01}),

@@ -15,8 +15,8 @@ import_exception!(npuscope._errors, UsageError);
 fn exception(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
-        Error::Usage(_) => UsageError::new_err(message),
-        Error::Path(_) | Error::Input { .. } => InputError::new_err(message),
+        Error::Usage(_) | Error::Sandbox(_) => UsageError::new_err(message),
+        Error::Path(_) | Error::Input { .. } | Error::Tensors(_) => InputError::new_err(message),
         Error::Output { .. } => OutputError::new_err(message),
     }
 }

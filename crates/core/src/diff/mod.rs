@@ -190,7 +190,8 @@ fn explain(
             if details.is_empty() {
                 let is_open = |fact: &&Fact| {
                     let is_firmware = with_firmware.contains(&new) && fact.name().starts_with("firmware.");
-                    !is_firmware && !(with_chips.contains_key(&new) && chips::covers(fact))
+                    let is_chip = with_chips.contains_key(&new) && chips::covers(fact);
+                    !is_firmware && !is_chip
                 };
                 let about = |id| facts_about.get(&Some(id)).into_iter().flatten().copied().filter(is_open);
                 details = facts::compare(about(old), about(new));

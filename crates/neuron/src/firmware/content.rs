@@ -26,7 +26,7 @@ pub enum Content {
     /// What the profiler does on a match.
     Table(ProfilerTable),
     /// A kernel library.
-    Library(KernelLibrary),
+    Library(Box<KernelLibrary>),
 }
 
 impl Content {
@@ -36,7 +36,7 @@ impl Content {
         Some(match role {
             _ if bytes.is_empty() => return None,
             Role::Manifest(_) => return None,
-            Role::Library(_) => Self::Library(KernelLibrary::parse(bytes)?),
+            Role::Library(_) => Self::Library(Box::new(KernelLibrary::parse(bytes)?)),
             Role::Cam => Self::Cam(Cam::parse(bytes)),
             Role::Table => Self::Table(ProfilerTable::parse(bytes)),
             // Some cores have no instruction RAM, and start from another memory.
@@ -50,7 +50,8 @@ impl Content {
     /// Its text, if it has any.
     pub fn strings(&self) -> Option<&Strings> {
         match self {
-            Self::Data { strings, .. } | Self::Library(KernelLibrary { strings, .. }) => Some(strings),
+            Self::Data { strings, .. } => Some(strings),
+            Self::Library(library) => Some(&library.strings),
             _ => None,
         }
     }

@@ -141,7 +141,8 @@ pub(super) fn units<'g>(graph: &'g Graph) -> Vec<Unit<'g>> {
         !graph.values[*id].is_output && !readers[*id].is_empty() && readers[*id].iter().all(|&node| is_grouped[node])
     };
     let stays = |(index, unit): &(usize, Unit)| {
-        !absorbed.contains(index) && !(unit.op == "DequantizeLinear" && unit.node.outputs.iter().all(only_feeds_groups))
+        let is_folded = unit.op == "DequantizeLinear" && unit.node.outputs.iter().all(only_feeds_groups);
+        !absorbed.contains(index) && !is_folded
     };
     units.into_iter().enumerate().filter(stays).map(|(_, unit)| unit).collect()
 }

@@ -150,7 +150,8 @@ impl<S: Copy> Semaphore<S> {
     pub fn proof_of(&self, epoch: Epoch) -> Option<u32> {
         let on_timeline = |cut: &Cut<S>| cut.epochs().any(|own| own.timeline == epoch.timeline);
         let first = self.cuts.partition_point(|cut| {
-            !cut.clock.knows(epoch) && !(cut.epoch.timeline == epoch.timeline && cut.epoch.tick >= epoch.tick)
+            let is_past = cut.epoch.timeline == epoch.timeline && cut.epoch.tick >= epoch.tick;
+            !is_past && !cut.clock.knows(epoch)
         });
         self.cuts.get(first).filter(|cut| on_timeline(cut)).map(|cut| cut.proof)
     }

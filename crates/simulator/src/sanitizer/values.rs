@@ -19,9 +19,12 @@ use crate::{OnChip, Place, Program, Space};
 /// Beyond this many uses of uninitialised values, more would tell the reader nothing.
 const MOST_USES: usize = 4096;
 
+/// An instruction, and the start of its operand if that lies in memory.
+type Reader = (Place, Option<(Space, u64)>);
+
 /// The reads of unwritten memory. A [`Blame`] is a place in this list, plus one.
 #[derive(Default)]
-pub struct FirstReads(IndexMap<(Place, Option<(Space, u64)>), Option<Region>, FxBuildHasher>);
+pub struct FirstReads(IndexMap<Reader, Option<Region>, FxBuildHasher>);
 
 impl FirstReads {
     /// The blame for the operand of `place` that starts at `operand`, which has now also read the unwritten `region`.

@@ -48,7 +48,7 @@ impl Sizes<U32> {
 
 pub(super) fn read(bytes: &Bytes, sink: &mut dyn Sink) -> Result<(), Stop> {
     let mut rest = &bytes[..];
-    while let Some((header, name, extra, data)) = memmem::find(rest, LOCAL_HEADER).and_then(|at| split(&rest[at..])) {
+    while let Some((header, [name, extra, data])) = memmem::find(rest, LOCAL_HEADER).and_then(|at| split(&rest[at..])) {
         let is_wide = zip64_sizes(extra);
         let sizes = match (header.flags.get() & SIZES_FOLLOW_DATA != 0, is_wide) {
             (true, _) => find_descriptor(data, is_wide.is_some()),
@@ -78,11 +78,11 @@ pub(super) fn read(bytes: &Bytes, sink: &mut dyn Sink) -> Result<(), Stop> {
 }
 
 /// A member's header, name and extra fields, and everything after them.
-fn split(member: &[u8]) -> Option<(&LocalHeader, &[u8], &[u8], &[u8])> {
+fn split(member: &[u8]) -> Option<(&LocalHeader, [&[u8]; 3])> {
     let (header, rest) = LocalHeader::ref_from_prefix(member).ok()?;
     let (name, rest) = rest.split_at_checked(header.name_length.into())?;
     let (extra, data) = rest.split_at_checked(header.extra_length.into())?;
-    Some((header, name, extra, data))
+    Some((header, [name, extra, data]))
 }
 
 /// The expanded and packed sizes from the zip64 extra field.

@@ -30,11 +30,14 @@ impl Label {
     }
 }
 
+/// A walked member, with its place in the container.
+type Numbered<Notes> = (usize, Node<Notes>);
+
 /// The sink that walks each member: at once, on another thread, or when the container has been listed.
 struct Members<'a, 'scope, I: Inspector> {
     walk: &'scope Walk<'scope, I>,
     scope: &'a rayon::Scope<'scope>,
-    done: &'scope Mutex<Vec<(usize, Node<I::Notes>)>>,
+    done: &'scope Mutex<Vec<Numbered<I::Notes>>>,
     depth: usize,
     prefix: &'a str,
     names: Names,

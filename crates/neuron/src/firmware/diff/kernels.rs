@@ -12,7 +12,7 @@ type Rows<'s> = BTreeMap<(u32, KernelKey), &'s Kernel>;
 
 fn libraries<'s>(side: &'s Side) -> impl Iterator<Item = (u32, &'s KernelLibrary)> {
     side.images.iter().filter_map(|read| match (read.name.role, &read.content) {
-        (Role::Library(number), Some(Content::Library(library))) => Some((number, library)),
+        (Role::Library(number), Some(Content::Library(library))) => Some((number, &**library)),
         _ => None,
     })
 }
