@@ -1,4 +1,4 @@
-//! The example models: one dense layer, `y = relu(transpose(weights) @ x + bias)`, and the same with a wait left out.
+//! The example models: one dense layer, `y = transpose(weights) @ x + bias`, and the same with a wait left out.
 
 use npuscope_core::{
     neuron::{
@@ -97,7 +97,7 @@ pub fn model(edit: impl FnOnce(&mut [Vec<Instruction>; 3])) -> NeffWriter {
     ];
 
     let activate = Activate {
-        function: Activation::RELU,
+        function: Activation::IDENTITY,
         src: sums,
         dst,
         src_bias_types: TypePair::new(src_type, src_type),
@@ -135,7 +135,7 @@ pub fn y() -> Vec<f32> {
     let element = |index: usize| {
         let (unit, sample) = (index / BATCH, index % BATCH);
         let products = (0..FEATURES).map(|feature| weights[feature * UNITS + unit] * x[feature * BATCH + sample]);
-        (products.sum::<f32>() + bias[unit]).max(0.0)
+        products.sum::<f32>() + bias[unit]
     };
     (0..UNITS * BATCH).map(element).collect()
 }
