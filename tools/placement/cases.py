@@ -35,6 +35,7 @@ ODD_SHAPES = {
     "rank1": (100,),
     "rank3": (3, 10, 20),
     "rank5": (2, 3, 4, 5, 6),
+    "rank6": (1, 3, 2, 2, 3, 11),
     "batch": (3, 4, 8, 8),
     "tiny": (1, 2, 4, 4),
     "wide": (1, 2, 2, 70001),
@@ -209,7 +210,16 @@ def tile(kind: str, shape: Shape) -> Graph:
 def gather(kind: str, shape: Shape) -> Graph:
     graph = same_kind("Gather", "GATHER", kind, shape, with_size(shape, 1, 3))
     graph.inputs.append(Tensor("i32", (3,)))
-    graph.attributes, graph.parameters = {"axis": 1}, {"gather.axis": 2}
+    graph.attributes, graph.parameters = {"axis": 1}, {"gather.axis": len(shape) - 2}
+    return graph
+
+
+def unfold(kind: str, shape: Shape) -> Graph:
+    """The second Gather that PyTorch exports for `Unfold`, whose result has six axes."""
+    source, indices = (*shape[:2], 1, 2, shape[3]), (3, shape[3] - 2)
+    graph = same_kind("Gather", "GATHER", kind, source, (*source[:4], *indices))
+    graph.inputs.append(Tensor("i32", indices, True))
+    graph.attributes, graph.parameters = {"axis": 4}, {"gather.axis": 0}
     return graph
 
 
@@ -296,6 +306,7 @@ def recipes() -> Iterator[tuple[str, Recipe, tuple[str, ...]]]:
             yield f"Resize-{mode}-{factor}", partial(resize, mode, factor), (*REAL, "u8")
     yield "Tile", tile, (*ANY, "bool")
     yield "Gather", gather, (*ANY, "bool")
+    yield "Gather-unfold", unfold, REAL
     yield "Clip-relu6", partial(clip, 0, 6), REAL
     yield "Clip", partial(clip, 1, 5), ANY
     for name, shape in ODD_SHAPES.items():
@@ -303,6 +314,7 @@ def recipes() -> Iterator[tuple[str, Recipe, tuple[str, ...]]]:
         odd |= {op: partial(binary, op, "same") for op in ("Add", "Mul", "Div")}
         odd["Reshape"] = partial(reshape, "Reshape")
         if len(shape) > 1:
+            odd["Gather"] = gather
             odd["Transpose"] = partial(transpose, [*range(len(shape))][::-1])
         if len(shape) == 4:
             odd |= {"Conv": conv, "MaxPool": partial(pool, "Max", size=2, stride=2), "Softmax": partial(softmax, 3)}

@@ -10,6 +10,7 @@ mod guard;
 mod infer;
 mod model;
 mod place;
+mod quirks;
 mod run;
 mod shapes;
 

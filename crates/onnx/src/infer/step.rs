@@ -6,12 +6,13 @@ use tract_onnx::model::{Onnx, ParsingContext};
 use tract_onnx::pb::tensor_proto::DataType;
 use tract_onnx::pb::{NodeProto, TensorProto};
 use tract_onnx::tract_hir::infer::{DimFact, Factoid, ShapeFactoid};
-use tract_onnx::tract_hir::internal::{DatumType, InferenceFact, TVec, Tensor, ToDim, TractResult};
+use tract_onnx::tract_hir::internal::{DatumType, InferenceFact, TDim, TVec, Tensor, ToDim, TractResult, bail};
 
 use super::Value;
 use crate::fused::{Fused, MICROSOFT};
 use crate::guard::guarded;
 use crate::model::node::{NodeExt, is_standard};
+use crate::quirks::with_defaults;
 use crate::{Dim, ElementType, Model, TensorType};
 
 /// Shapes depend only on short lists, so longer tensors are never loaded or computed.
@@ -98,11 +99,20 @@ impl<'m> Stepper<'m> {
     }
 
     fn apply<'v>(&self, node: &NodeProto, inputs: impl Iterator<Item = &'v Value>) -> TractResult<Vec<Value>> {
-        let (mut op, _) = TRACT.op_register.0[&node.op_type](&self.context, node)?;
+        let (mut op, _) = TRACT.op_register.0[&node.op_type](&self.context, &with_defaults(node))?;
         let inputs: Vec<_> = inputs.map(fact).collect::<TractResult<_>>()?;
         let blank = InferenceFact::default();
         let blanks = || node.output.iter().filter(|name| !name.is_empty()).map(|_| &blank).collect::<TVec<_>>();
         let (_, mut outputs, _) = op.infer_facts(inputs.iter().collect(), blanks(), TVec::new())?;
+        // tract keeps two sizes that differ as an expression, in case they are symbols that turn out equal.
+        for dim in outputs.iter().flat_map(|output| output.shape.dims()).filter_map(Factoid::concretize) {
+            if let TDim::Broadcast(sizes) = &dim
+                && let [first, second, ..] = &sizes[..]
+                && dim.symbols().is_empty()
+            {
+                bail!("an axis of {first} does not broadcast with one of {second}");
+            }
+        }
         // Evaluation comes second, since tract would compute a result of any size before it looked at that size.
         let worth_computing = |output: &InferenceFact| {
             output.value.concretize().is_none() && (is_small(&value(output).kind) || node.is("NonZero"))

@@ -7,7 +7,8 @@ use crate::ElementType;
 use crate::infer::Value;
 use crate::model::node::NodeExt;
 
-const MOST_AXES: usize = 5;
+/// The most that were measured.
+const MOST_AXES: usize = 6;
 /// The width of an image for the shader.
 const LONGEST_AXIS: usize = 65_535;
 

@@ -1,5 +1,6 @@
 //! Brings a graph into a form that tract takes, without changing what it computes.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use tract_onnx::pb::{GraphProto, NodeProto};
@@ -8,6 +9,7 @@ use crate::fused::Fused;
 use crate::infer::tract_knows;
 use crate::model::node::{NodeExt, all_graphs, bodies_mut};
 use crate::model::tensor::{byte_size, external};
+use crate::quirks::with_defaults;
 use crate::{OnnxError, Result};
 
 /// The content of a file beside the model, by its name.
@@ -25,6 +27,9 @@ pub(super) fn prepare(graph: &mut GraphProto, files: &ExternalFiles) -> Result<(
         }
     }
     for node in &mut graph.node {
+        if let Cow::Owned(explicit) = with_defaults(node) {
+            *node = explicit;
+        }
         bodies_mut(&mut node.attribute).try_for_each(|body| prepare(body, files))?;
     }
     graph.node = std::mem::take(&mut graph.node).into_iter().flat_map(spell_out).collect();

@@ -60,3 +60,9 @@ fn a_missing_operator_is_named() {
     let error = runner("input x float32[2]; n: y = Det x; output y").err().unwrap();
     assert_eq!(error, OnnxError::Unsupported("tract does not have Det (node \"n\")".into()));
 }
+
+#[test]
+fn a_constant_of_shape_is_float32_by_default() {
+    let outputs = runner("const s int64[1] 2; y = ConstantOfShape s; output y").unwrap().run(&[]).unwrap();
+    assert_eq!(outputs[0].1, floats(&[0.0, 0.0]));
+}
