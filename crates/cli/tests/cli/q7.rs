@@ -44,8 +44,8 @@ fn local_and_soc_addresses_lead_to_each_other() {
     for (local, options, soc) in [
         ("0x80010", "--chip trn2 --core 3", "0x2803480010"),
         ("0x100", "--chip trn3 --core 2 --cluster preproc1", "0x5203300100"),
-        ("0x80000040", "--chip trn1 --cluster tpb1", "0xffc4000040"),
-        ("0x80010", "--chip trn1 --core 1", "0xffc2a30010"),
+        ("0x80000040", "--chip trn1 --cluster tpb1", "0xfffc4000040"),
+        ("0x80010", "--chip trn1 --core 1", "0xfffc2a30010"),
         ("0x846095fc", "--chip trn1 --scratch 0x1004000100", "0x10046095fc"),
     ] {
         assert_eq!(locate(&format!("{local} {options}")).value("q7.soc_address")["address"], soc);
@@ -201,7 +201,7 @@ fn a_script_is_shown_whole_or_not_at_all() {
 /// The counts come from patterns that Cadence's generator keeps to, and not from a parser.
 #[test]
 #[ignore = "needs NPUSCOPE_EXTERNAL"]
-fn manual_cadence_scripts_are_read_to_their_end() {
+fn external_cadence_scripts_are_read_to_their_end() {
     let scratch = Scratch::new();
     let paths = scratch.shell(&format!("ls {}/*/elf32xtensa.x*", external("xtensa")));
     assert_eq!(paths.lines().count(), 5);

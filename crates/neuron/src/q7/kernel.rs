@@ -76,7 +76,10 @@ pub fn prelink(ledger: &mut Ledger, image: &Image, map: &Map) -> Option<Prelinke
             let (code, fix) = match error {
                 PrelinkError::Damaged(_) => ("q7.damaged", "Copy or build the library again."),
                 PrelinkError::Layout { .. } => ("q7.prelink_layout", "Link with -pie, and list the headers in PHDRS."),
-                PrelinkError::Relocation { .. } => ("q7.prelink_relocation", "Define every symbol inside the library."),
+                PrelinkError::Relocation { .. } => (
+                    "q7.prelink_relocation",
+                    "Define every symbol in the library, and keep addresses in const16 pairs or data words.",
+                ),
                 PrelinkError::Region { .. } => ("q7.prelink_region", "Split the library, or build it with -Os."),
                 PrelinkError::TooLarge(_) => ("q7.prelink_size", "Split the library, or build it with -Os."),
             };

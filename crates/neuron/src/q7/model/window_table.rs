@@ -116,7 +116,7 @@ mod tests {
     use super::*;
     use crate::q7::seeded;
 
-    const NEURON_CORE: u64 = 0xff_c000_0000;
+    const NEURON_CORE: u64 = 0xfff_c000_0000;
     const SCRATCH: u64 = 0x3_0000_0000;
 
     #[test]

@@ -31,7 +31,7 @@ fn a_pointer_lasts_until_its_window_is_refilled() {
     sunda(format!("translate 0x1000000040; {THREE_MISSES}; load 0x7000040 + 8"), "0x3000048, not 0x1000000048");
     sunda("p = translate 0x1000000040; core 1; store p".into(), "core 1 has other windows");
     accepts(Generation::Sunda, "p = translate 0x40; translate 0x1000000; translate 0x2000000; load p");
-    accepts(Generation::Sunda, &format!("p = translate 0xffc0000000; {THREE_MISSES}; translate 0; load p"));
+    accepts(Generation::Sunda, &format!("p = translate 0xfffc0000000; {THREE_MISSES}; translate 0; load p"));
 }
 
 #[test]
