@@ -5,7 +5,7 @@ use npuscope_core::{
     ledger::{EvidenceClass, Fact, Severity, text},
     vivante::chip::{
         BoardFact, Capability, CatalogNameFact, ComparisonFact, FEATURE_PREFIX, LayoutFact, ListedChip, MatchKind,
-        Naming, PartialIdentity, Profile, RowFact, Word,
+        Naming, PartialIdentity, Profile, RowFact, SRAM_UNIT, Word,
     },
 };
 
@@ -98,7 +98,10 @@ fn feature(ledger: &Ledger, name: &str) -> Option<u64> {
 
 fn hardware(ledger: &Ledger) -> impl Iterator<Item = Field> {
     let labelled = |fields: &[(&str, &str)], joint: &str| {
-        let part = |(name, label): &(&str, &str)| Some(label.replace("{}", &text::grouped(feature(ledger, name)?)));
+        let part = |(name, label): &(&str, &str)| {
+            let unit = ledger.value(SRAM_UNIT).filter(|_| name.ends_with("_SRAM_SIZE")).unwrap_or(1);
+            Some(label.replace("{}", &text::grouped(feature(ledger, name)? * unit)))
+        };
         fields.iter().filter_map(part).collect::<Vec<_>>().join(joint)
     };
     let precisions = [
@@ -122,8 +125,12 @@ fn hardware(ledger: &Ledger) -> impl Iterator<Item = Field> {
     let is_fix = |fact: &&Fact| fact.name().starts_with(FEATURE_PREFIX) && fact.name().contains("_FIX");
     let fixes: Vec<u64> = ledger.facts().iter().filter(is_fix).filter_map(Fact::value_as).collect();
     let errata = format!("{} of {} known _FIX flags are set", fixes.iter().sum::<u64>(), fixes.len());
+    let size = match feature(ledger, "NNCoreCount") {
+        Some(_) => "{} multiply-adders a core",
+        None => "number not known, {} multiply-adders a core",
+    };
     [
-        ("NN cores", labelled(&[("NNCoreCount", "{}"), ("NNMadPerCore", "{} multiply-adders a core")], ", ")),
+        ("NN cores", labelled(&[("NNCoreCount", "{}"), ("NNMadPerCore", size)], ", ")),
         ("By precision", labelled(&precisions, ", ")),
         ("Other cores", labelled(&other_cores, ", ")),
         ("SRAM", labelled(&[("VIP_SRAM_SIZE", "VIP {} bytes"), ("AXI_SRAM_SIZE", "AXI {} bytes")], ", ")),
@@ -143,7 +150,7 @@ fn evidence(ledger: &Ledger) -> impl Iterator<Item = Field> {
             Naming::Exact => "named by a header that matches this table",
             Naming::Aligned => "named by alignment with other layouts (inferred)",
             Naming::Dimensions => "named from the row's size alone (inferred, low confidence)",
-            Naming::None => "named: no header shares enough with this table",
+            Naming::None => "named: too few chips; try the folder with libNNArchPerf.so as --sdk",
         };
         let share = |named: usize, all: usize| if named == all { all.to_string() } else { format!("{named} of {all}") };
         let (scalars, flags) = (share(layout.named_scalars, layout.scalars), share(layout.named_flags, layout.flags));

@@ -85,6 +85,16 @@ impl<'a> Hit<'a> {
         self.columns(reference).find(|(_, other)| *other == name).map(|(column, _)| self.row().value(column))
     }
 
+    /// The value of the field called `name` in every row of the table.
+    pub fn column(&self, reference: &Reference, name: &str) -> Vec<u32> {
+        let table = match self.origin {
+            Origin::Sdk(known) => &known.table,
+            Origin::Header(header) => &header.table,
+        };
+        let named = self.columns(reference).filter(|(_, other)| *other == name);
+        named.flat_map(|(column, _)| table.rows().map(move |row| row.value(column))).collect()
+    }
+
     /// The file that holds the row, as a person would call it.
     pub fn place(&self) -> String {
         match self.origin {

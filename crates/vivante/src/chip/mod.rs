@@ -31,7 +31,8 @@ pub use layout::{Layout, Naming};
 pub use list::ListedChip;
 pub use log::Log;
 pub use profile::{
-    BoardFact, CatalogNameFact, ComparisonFact, FEATURE_PREFIX, FieldDifference, LayoutFact, Profile, RowFact, Verdict,
+    BoardFact, CatalogNameFact, ComparisonFact, FEATURE_PREFIX, FieldDifference, LayoutFact, Profile, RowFact,
+    SRAM_UNIT, Verdict,
 };
 pub use query::{Observation, Query, QueryError, QueryKind};
 pub use reference::{BOARDS, HEADERS, Reference};

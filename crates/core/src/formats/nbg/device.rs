@@ -93,8 +93,8 @@ fn chip_fit(nbg: &Nbg, chip: &Profile) -> Vec<Verdict> {
             boards => format!("{} ({})", Hex::from(customer), boards.join(", ")),
         },
         config_names: chip.catalog_names.clone(),
-        vip_sram: chip.feature(VIP_SRAM),
-        axi_sram: chip.feature(AXI_SRAM),
+        vip_sram: chip.sram_bytes(VIP_SRAM),
+        axi_sram: chip.sram_bytes(AXI_SRAM),
         cores: chip.feature(CORES),
     };
     nbg.fit(&target, &built_for)

@@ -21,6 +21,13 @@ const EXPECTED: [&str; 8] = [
     "AXI_SRAM_SIZE",
 ];
 
+/// The name of the fact that is stated where a table does not count SRAM in bytes.
+pub const SRAM_UNIT: &str = "chip.sram_unit";
+const SRAM_FIELDS: [&str; 2] = ["VIP_SRAM_SIZE", "AXI_SRAM_SIZE"];
+/// Tables up to 2018 count SRAM in KiB: the A311D has 512 and 1,024 there, and 524,288 and 1,048,576 since. No table
+/// of either kind has its largest size anywhere near this.
+const LARGEST_SRAM_IN_KIB: u32 = 0x4000;
+
 /// One named value with its evidence.
 #[derive(Clone, Debug)]
 pub(super) struct Feature {
@@ -90,6 +97,7 @@ impl Profile {
             }
             let note = (!others.is_empty()).then(|| format!("All {} rows that fit have this value.", hits.len()));
             self.features.iter_mut().for_each(|feature| feature.note.clone_from(&note));
+            self.find_sram_unit(first, reference);
             // Rows of several headers have no one layout.
             if others.is_empty() || matches!(first.origin, Origin::Sdk(_)) {
                 self.describe_layout(first, others.is_empty(), reference);
@@ -110,6 +118,23 @@ impl Profile {
                     .note(format!("Follows from {}.", field.name)),
                 None => Fact::unknown(name, "The field that decides it is not known."),
             });
+        }
+    }
+
+    /// `VIP_SRAM_SIZE` or `AXI_SRAM_SIZE` in bytes, whatever the table's unit.
+    pub fn sram_bytes(&self, name: &str) -> Option<u32> {
+        self.feature(name).map(|size| size * self.sram_unit)
+    }
+
+    fn find_sram_unit(&mut self, hit: &Hit, reference: &Reference) {
+        let largest = SRAM_FIELDS.into_iter().flat_map(|name| hit.column(reference, name)).max();
+        if largest.is_some_and(|largest| (1..=LARGEST_SRAM_IN_KIB).contains(&largest)) {
+            self.sram_unit = 1024;
+            let note = "Every SRAM size in this table is too small to be a count of bytes.";
+            self.detail_facts.push(Fact::inferred(SRAM_UNIT, self.sram_unit, hit.source(None)).note(note));
+            for feature in self.features.iter_mut().filter(|feature| SRAM_FIELDS.contains(&&*feature.name)) {
+                feature.note = Some("This table counts it in KiB.".into());
+            }
         }
     }
 

@@ -7,7 +7,7 @@ mod names;
 mod verdicts;
 
 pub use compare::{ComparisonFact, FieldDifference};
-pub use features::{FEATURE_PREFIX, LayoutFact};
+pub use features::{FEATURE_PREFIX, LayoutFact, SRAM_UNIT};
 pub use names::{BoardFact, CatalogNameFact};
 use npuscope_ledger::{Check, Confidence, Digest, EvidenceClass, Fact, FactId, Finding, Ledger, Status};
 use serde::{Deserialize, Serialize};
@@ -92,6 +92,8 @@ pub struct Profile {
     /// Warnings about the query and the tables.
     pub findings: Vec<Finding>,
     features: Vec<Feature>,
+    /// The bytes in one unit of the SRAM sizes.
+    sram_unit: u32,
     /// The facts that say which chip it is.
     naming_facts: Vec<Fact>,
     /// The rest, but for the features.
@@ -114,6 +116,7 @@ impl Profile {
             verdicts: Vec::new(),
             findings: Vec::new(),
             features: Vec::new(),
+            sram_unit: 1,
             naming_facts: Vec::new(),
             detail_facts: Vec::new(),
         };

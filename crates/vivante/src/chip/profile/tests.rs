@@ -131,3 +131,11 @@ fn a_log_is_compared_with_the_table() {
     assert_eq!(statuses, [Status::Pass, Status::Pass, Status::Fail, Status::Unknown].map(Some));
     assert_eq!(status(&observed("VIM3", "cid=0x99", &[]), "chip.live.identity"), Some(Status::Fail));
 }
+
+#[test]
+fn sram_is_given_in_bytes_though_old_tables_count_it_in_kib() {
+    let [old, new] = ["RK1808", "VIM3"].map(|board| profile(board, &[]));
+    assert_eq!([&old, &new].map(|chip| chip.feature("VIP_SRAM_SIZE")), [Some(512), Some(512 << 10)]);
+    assert_eq!([&old, &new].map(|chip| chip.sram_bytes("VIP_SRAM_SIZE")), [Some(512 << 10); 2]);
+    assert_eq!(old.sram_bytes("AXI_SRAM_SIZE"), Some(2 << 20));
+}
