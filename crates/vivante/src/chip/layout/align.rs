@@ -57,7 +57,7 @@ fn certain_fields(scores: &[Score], columns: usize, fields: usize) -> Vec<Option
     let certain = |column: usize| {
         let (before, after) = (&before[column * width..][..width], &after[(column + 1) * width..][..width]);
         let scores = &scores[column * fields..][..fields];
-        let unmatched = before.iter().zip(after).fold(f32::MIN, |best, (a, b)| best.max(a + b)) - EXTRA_COLUMN;
+        let unmatched = before.iter().zip(after).fold(f32::MIN, |best, (a, b)| larger(best, a + b)) - EXTRA_COLUMN;
         let (mut choice, mut best, mut second) = (None, unmatched, f32::MIN);
         for (field, score) in scores.iter().enumerate() {
             let total = before[field] + score.weight + after[field + 1];
@@ -82,9 +82,14 @@ fn best_prefixes<'a>(mut scores: impl Iterator<Item = &'a Score>, columns: usize
         let mut left = above[0] - EXTRA_COLUMN;
         row[0] = left;
         for ((cell, above), score) in row[1..].iter_mut().zip(above.windows(2)).zip(scores.by_ref()) {
-            left = (above[0] + score.weight).max(above[1] - EXTRA_COLUMN).max(left - MISSING_FIELD);
+            left = larger(larger(above[0] + score.weight, above[1] - EXTRA_COLUMN), left - MISSING_FIELD);
             *cell = left;
         }
     }
     best
+}
+
+/// `f32::max` also handles NaN, which no score is. That triples the latency of a step that every cell waits for.
+fn larger(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
 }

@@ -3,7 +3,7 @@
 mod align;
 mod score;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, panic::resume_unwind, thread};
 
 use npuscope_ledger::{Confidence, EvidenceClass};
 use serde::{Deserialize, Serialize};
@@ -85,9 +85,14 @@ impl Layout {
         related.sort_by_key(|(header, pairs)| (header.columns().count().abs_diff(fields), usize::MAX - pairs.len()));
         related.dedup_by(|(later, _), (first, _)| later.same_layout(first));
         if !related.is_empty() {
-            let aligned =
-                related.iter().take(ALIGNED_HEADERS).map(|(header, pairs)| align::layout(table, header, pairs));
-            return blank(Naming::Aligned).vote(aligned);
+            // Plain threads: a pool's worker could start a task that waits for this very layout.
+            return thread::scope(|scope| {
+                let nearest = related.iter().take(ALIGNED_HEADERS);
+                let tasks: Vec<_> =
+                    nearest.map(|(header, pairs)| scope.spawn(|| align::layout(table, header, pairs))).collect();
+                let aligned = tasks.into_iter().map(|task| task.join().unwrap_or_else(|panic| resume_unwind(panic)));
+                blank(Naming::Aligned).vote(aligned)
+            });
         }
 
         let scalars = alike.iter().map(|header| Self { flags: Vec::new(), ..Self::of_header(header) });

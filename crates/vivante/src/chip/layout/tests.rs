@@ -86,7 +86,7 @@ fn named([right, wrong, _]: [usize; 3]) -> usize {
 
 #[test]
 #[ignore = "slow unoptimised"]
-fn manual_withheld_layouts_are_named_from_the_others() {
+fn external_withheld_layouts_are_named_from_the_others() {
     let [scalars, flags] = withheld(|_, _| true);
     assert!(named(scalars) * 100 >= (named(scalars) + scalars[2]) * 95);
     assert!(named(flags) * 100 >= (named(flags) + flags[2]) * 80);
@@ -95,7 +95,7 @@ fn manual_withheld_layouts_are_named_from_the_others() {
 
 #[test]
 #[ignore = "slow unoptimised"]
-fn manual_withheld_layouts_are_seldom_misnamed_from_older_ones() {
+fn external_withheld_layouts_are_seldom_misnamed_from_older_ones() {
     let [scalars, flags] = withheld(|other, withheld| other.generated < withheld.generated);
     assert!((scalars[1] + flags[1]) * 200 < named(scalars) + named(flags));
 }
