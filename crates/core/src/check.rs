@@ -58,6 +58,10 @@ impl CheckOptions {
             headers: sources.headers,
             boards: sources.boards,
             qualify: QualifyOptions::recorded_in(request),
+            core: request.value::<String>("core").and_then(|core| core.parse().ok()),
+            shapes: request.value("shape").unwrap_or_default(),
+            strict: request.value("strict").unwrap_or_default(),
+            feature_mask: request.value("feature-mask").map(|npuscope_ledger::Hex(mask)| mask),
             ..Self::default()
         }
     }

@@ -64,10 +64,16 @@ fn repeat(saved: &Ledger, inputs: &Inputs, settings: &Settings) -> Result<Option
         _ if !inputs.is_whole() => return Ok(None),
         ("show", [path]) => crate::show(path, &ShowOptions::default(), settings),
         ("chip", _) => chip::chip(query.as_deref(), &inputs.chip_options(request), settings),
+        ("config", _) => chip::config(&query.unwrap_or_default(), None, &inputs.chip_options(request), settings),
         ("check", [path, ..]) => {
             let firmware = request.value::<String>("firmware").and_then(|name| inputs.named(&name)).map(Into::into);
+            // A runtime that is no input is a release's name, unless a file here happens to be called so.
+            let runtime = request.value::<[String; 1]>("runtime").and_then(|[name]| match inputs.named(&name) {
+                Some(path) => Some(path.into()),
+                None => (!chip::names_a_file(&name) && !Path::new(&name).exists()).then(|| name.into()),
+            });
             let options = CheckOptions::recorded_in(request, query, inputs.chip_options(request));
-            crate::check(path, &CheckOptions { firmware, ..options }, settings)
+            crate::check(path, &CheckOptions { firmware, runtime, ..options }, settings)
         }
         _ => return Ok(None),
     };

@@ -55,14 +55,27 @@ fn a_profile_is_derived_again_and_must_be_for_the_chip() {
 }
 
 #[test]
-fn a_qualification_and_a_nested_path_are_repeated() {
+fn a_qualification_a_config_and_a_nested_path_are_repeated() {
     for command in [
         &["check", "sdk.whl", "--chip", "0x9f", "--route", "simulator"][..],
+        &["config", "0x9f", "--sdk", "sdk.whl"],
         &["show", "sdk.whl::sdk.tar.gz::lib/libEmulator.so"],
     ] {
         let (scratch, _) = saved(command);
         assert_eq!(scratch.json(&["verify", "saved.json", "sdk.whl"]).status, 0, "{command:?}");
         assert_eq!(scratch.json(&["verify", "saved.json", "changed/sdk.whl"]).status, 1, "{command:?}");
+    }
+}
+
+#[test]
+fn a_check_is_repeated_with_its_options() {
+    let scratch = Scratch::new();
+    scratch.run(&["q7", "script", "--core", "3", "-o", "lsp"]);
+    let mut ledger = scratch.json(&["check", "lsp", "--core", "3"]).ledger;
+    for (core, status) in [("3", 0), ("4", 1)] {
+        ledger["request"]["options"]["core"] = json!(core);
+        scratch.write("saved.json", ledger.to_string());
+        assert_eq!(scratch.json(&["verify", "saved.json", "lsp"]).status, status);
     }
 }
 
