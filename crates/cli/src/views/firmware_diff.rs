@@ -62,7 +62,9 @@ fn verdict(diff: &CoreDiff) -> Vec<Vec<Text>> {
         .find(|news| !news.is_empty());
     let kept = phrases(&|it| is_headline(it) && !is_news(it) && it.outcome != Outcome::Unknown);
     let second = (!kept.is_empty()).then(|| row!["", Tone::Faint.on("unchanged"), kept]);
-    std::iter::once(row![&diff.core, word, news.unwrap_or_default()]).chain(second).collect()
+    let unread = phrases(&|it| it.outcome == Outcome::Unknown);
+    let third = (!unread.is_empty()).then(|| row!["", Tone::Doubtful.on("unknown"), unread]);
+    std::iter::once(row![&diff.core, word, news.unwrap_or_default()]).chain(second).chain(third).collect()
 }
 
 /// `summary` without what it says in brackets after a space.

@@ -124,9 +124,13 @@ pub(super) fn describe(about: &About) -> Option<String> {
         about
             .value(facts::KERNEL_TABLE)
             .map(|table: KernelTableFact| text::count(table.entries.len() + table.named.len(), "kernel")),
-        about
-            .value(facts::CODE)
-            .map(|code: CodeFact| format!("{}, length rule {}", text::count(code.entries, "function"), code.rule)),
+        about.value(facts::CODE).map(|code: CodeFact| {
+            let rule = match code.rule.as_str() {
+                "either" | "neither" => format!("{} length rule", code.rule),
+                rule => format!("length rule {rule}"),
+            };
+            format!("{}, {rule}", text::count(code.entries, "function"))
+        }),
         about.value(facts::HANDLERS).map(|handlers: Names| text::count(handlers.names.len(), "handler")),
         about
             .value(facts::STRINGS)

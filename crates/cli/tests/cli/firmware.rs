@@ -157,10 +157,22 @@ fn a_loose_kernel_library_is_recognised_and_compared() {
     );
 }
 
+#[test]
+fn embedded_kernel_libraries_are_paired_wherever_they_lie() {
+    let scratch = Scratch::new();
+    let library = |rows| KernelLibrary::new(rows, 0x100).build();
+    scratch.write("old.bin", [vec![1; 64], library("7e:80"), library("45:80")].concat());
+    scratch.write("new.bin", [vec![1; 96], library("41:80"), library("7e:80 7c:90"), library("45:84")].concat());
+    let answer = scratch.json(&["diff", "old.bin", "new.bin"]);
+    assert_eq!(["diff.added", "diff.removed"].map(|code| answer.messages(code).len()), [1, 0]);
+    let messages = answer.messages("firmware.diff.kernels").join("\n");
+    assert!(messages.contains("added: 0x7c") && messages.contains("0x45 Pool: moved"), "{messages}");
+}
+
 /// The figures are those that crucible-notes reports for aws-neuronx-gpsimd-customop-lib 0.21.2.0.
 #[test]
 #[ignore = "needs AWS's libnrtucode_internal.so, named by NPUSCOPE_NRTUCODE"]
-fn manual_aws_library_has_the_published_images() {
+fn aws_library_has_the_published_images() {
     const IMAGES: &str = "
         NX_POOL_PERF_IRAM 0xa0600 17280 9049bf8c 0x34b720 14520 22991181
         NX_POOL_TEST_IRAM 0x11c920 16a00 57b52caa 0x3bb840 14240 a505cbaa

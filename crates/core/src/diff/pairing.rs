@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use npuscope_ledger::{Artifact, ArtifactId, Difference, Ledger, compare_keyed};
+use npuscope_neuron::firmware::facts::{KERNEL_TABLE, KernelTableFact};
 use serde::{Deserialize, Serialize};
 
 /// What became of a file.
@@ -43,13 +44,17 @@ enum Key {
     FileName,
     /// The only archive of its kind, or the only file with such NPU content.
     Role,
+    /// An embedded ELF file is named by its offset, which says nothing in another build. Those that serve the same
+    /// first kernel, or none, are paired in order. This makes sense only within one pair of holders.
+    Embedded,
 }
 
-const KEYS: [Key; 7] = [
+const KEYS: [Key; 8] = [
     Key::Name,
     Key::NameInAnyVersion,
     Key::NameAndContent,
     Key::Content,
+    Key::Embedded,
     Key::FolderAndFileName,
     Key::FileName,
     Key::Role,
@@ -64,6 +69,8 @@ pub(super) struct Tree<'a> {
     members: Vec<Vec<ArtifactId>>,
     /// The name of the first fact about each artifact's NPU content.
     roles: HashMap<ArtifactId, &'a str>,
+    /// The first kernel of each kernel library.
+    first_kernels: HashMap<ArtifactId, String>,
 }
 
 impl<'a> Tree<'a> {
@@ -75,7 +82,13 @@ impl<'a> Tree<'a> {
             }
         }
         let content = ledger.facts().iter().rev().filter(|fact| !fact.name().starts_with("elf."));
-        Self { ledger, members, roles: content.filter_map(|fact| Some((fact.subject()?, fact.name()))).collect() }
+        let roles = content.filter_map(|fact| Some((fact.subject()?, fact.name()))).collect();
+        let first_kernels = ledger.facts_named(KERNEL_TABLE).filter_map(|fact| {
+            let KernelTableFact { entries, named } = fact.value_as()?;
+            let keys = entries.iter().map(|row| row.key().to_string());
+            Some((fact.subject()?, keys.chain(named.into_iter().map(|kernel| kernel.name)).next()?))
+        });
+        Self { ledger, members, roles, first_kernels: first_kernels.collect() }
     }
 
     /// Every change below two lists of inputs, in the order of the artifacts.
@@ -95,7 +108,7 @@ impl<'a> Tree<'a> {
                     let unopened =
                         |id: ArtifactId| if opened.insert(id) { self.members[id.0].clone() } else { Vec::new() };
                     let mut members = [old, new].map(unopened);
-                    pairs.extend(self.pair(&mut members));
+                    pairs.extend(self.pair(&mut members, KEYS));
                     unpaired.iter_mut().zip(members).for_each(|(all, rest)| all.extend(rest));
                 }
                 changes.extend(change.map(|change| FileChange {
@@ -106,7 +119,7 @@ impl<'a> Tree<'a> {
                 }));
             }
             // A file can move to another container, so those that found no partner nearby look everywhere.
-            pairs = self.pair(&mut unpaired);
+            pairs = self.pair(&mut unpaired, KEYS.into_iter().filter(|key| *key != Key::Embedded));
             if pairs.is_empty() && !self.open_containers(&mut unpaired, &mut opened) {
                 break;
             }
@@ -156,10 +169,10 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// Takes out of `unpaired` every pair that some key makes.
-    fn pair(&self, unpaired: &mut Unpaired) -> Vec<(ArtifactId, ArtifactId)> {
+    /// Takes out of `unpaired` every pair that one of `keys` makes.
+    fn pair(&self, unpaired: &mut Unpaired, keys: impl IntoIterator<Item = Key>) -> Vec<(ArtifactId, ArtifactId)> {
         let mut pairs = Vec::new();
-        for key in KEYS {
+        for key in keys {
             if unpaired.iter().any(Vec::is_empty) {
                 break;
             }
@@ -179,7 +192,7 @@ impl<'a> Tree<'a> {
     /// Equal content is interchangeable. Any other key that several files share says nothing about which is which.
     fn keyed(&self, key: Key, ids: &[ArtifactId]) -> Vec<(String, ArtifactId)> {
         let mut keyed: Vec<_> = ids.iter().filter_map(|id| Some((self.key(key, self.artifact(*id))?, *id))).collect();
-        if !matches!(key, Key::NameAndContent | Key::Content) {
+        if !matches!(key, Key::NameAndContent | Key::Content | Key::Embedded) {
             let mut uses = HashMap::<String, usize>::new();
             keyed.iter().for_each(|(key, _)| *uses.entry(key.clone()).or_default() += 1);
             keyed.retain(|(key, _)| uses[key] == 1);
@@ -198,6 +211,9 @@ impl<'a> Tree<'a> {
             Key::Content => artifact.sha256.filter(|_| artifact.size > 0).map(|digest| digest.to_string()),
             Key::FolderAndFileName => Some(last(2)),
             Key::FileName => Some(last(1)),
+            Key::Embedded => {
+                name.starts_with("elf@").then(|| self.first_kernels.get(&artifact.id).cloned().unwrap_or_default())
+            }
             Key::Role => {
                 let is_container = !self.members[artifact.id.0].is_empty() && artifact.kind != "elf";
                 let role = self.roles.get(&artifact.id).copied();

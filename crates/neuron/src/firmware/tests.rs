@@ -149,7 +149,7 @@ fn cayman_to_mariana_gives_the_published_findings() {
 }
 
 #[test]
-fn real_changes_are_told_from_moves() {
+fn changes_are_told_from_moves() {
     let mut firmware = Firmware::cayman_and_mariana();
     let [old, new] = &mut firmware.generations[..] else { unreachable!() };
     (new.dispatch.base, new.dispatch.slots, new.dispatch.sites) = (0x30, 188, vec![(0x1001, 0x300)]);

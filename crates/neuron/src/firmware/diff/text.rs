@@ -24,8 +24,8 @@ pub(super) fn compare(pairs: &[Pair]) -> Vec<Comparison> {
         let mut all = [BTreeSet::new(), BTreeSet::new()];
         let (mut removed, mut added) = (BTreeSet::new(), BTreeSet::new());
         for [old, new] in images.iter().map(|(_, strings)| strings.map(pick)) {
-            removed.extend(old.difference(&new).cloned());
-            added.extend(new.difference(&old).cloned());
+            removed.extend(only_in(&old, &new, topic));
+            added.extend(only_in(&new, &old, topic));
             all[0].extend(old);
             all[1].extend(new);
         }
@@ -46,6 +46,20 @@ pub(super) fn compare(pairs: &[Pair]) -> Vec<Comparison> {
     TOPICS.into_iter().filter_map(compare).chain(silent).collect()
 }
 
+/// The names that `other` lacks.
+///
+/// The byte before a string can be a capital letter by chance, and is another in the next build. Most names start
+/// with a known prefix, which leaves that byte out. Paths and dequantisation names have none.
+fn only_in(one: &BTreeSet<String>, other: &BTreeSet<String>, topic: Topic) -> Vec<String> {
+    let may_be_glued = matches!(topic, Topic::Sources | Topic::Dequantisation);
+    let readings = |name: &'_ str| {
+        let unglued = name.strip_prefix(|first: char| may_be_glued && first.is_ascii_uppercase());
+        [name, unglued.unwrap_or(name)].map(str::to_owned)
+    };
+    let known: BTreeSet<_> = other.iter().flat_map(|name| readings(name)).collect();
+    one.iter().filter(|name| !readings(name).iter().any(|reading| known.contains(reading))).cloned().collect()
+}
+
 /// Says which generators came and went, if any did: `Xorwow(SW) gives way to Xorwow(TIE) and Lfsr`.
 fn succession(routines: &[BTreeSet<String>; 2]) -> Option<String> {
     let [old, new] =
@@ -58,5 +72,20 @@ fn succession(routines: &[BTreeSet<String>; 2]) -> Option<String> {
         (gone, "") => Some(format!("loses {gone}")),
         ("", come) => Some(format!("gains {come}")),
         (gone, come) => Some(format!("{gone} gives way to {come}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_glued_letter_does_not_make_another_path() {
+        let set = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
+        let (old, new) =
+            (set(&["/seq/move.cpp", "Pdispatch.hpp"]), set(&["T/seq/move.cpp", "Rdispatch.hpp", "bits.hpp"]));
+        assert_eq!(only_in(&new, &old, Topic::Sources), ["bits.hpp"]);
+        assert_eq!(only_in(&old, &new, Topic::Sources), [""; 0]);
+        assert_eq!(only_in(&set(&["SMOVE"]), &set(&["MOVE"]), Topic::Handlers), ["SMOVE"]);
     }
 }
