@@ -53,7 +53,7 @@ fn real_system_libraries_hold_no_chip_table() {
 
 #[test]
 #[ignore = "needs NPUSCOPE_CORPUS and NPUSCOPE_EXTERNAL"]
-fn manual_tables_of_vendor_libraries_are_found_exactly() {
+fn external_tables_of_vendor_libraries_are_found_exactly() {
     let scratch = Scratch::new();
     for row in table(&corpus("external/chip-tables.tsv")) {
         let answer = scratch.json(&["scan", &gathered("chip-tables", &row)]);
@@ -73,7 +73,7 @@ fn manual_tables_of_vendor_libraries_are_found_exactly() {
 
 #[test]
 #[ignore = "needs NPUSCOPE_EXTERNAL"]
-fn manual_the_wave_s_live_identity_selects_its_published_row() {
+fn external_the_wave_s_live_identity_selects_its_published_row() {
     let library = external("chip-tables/e5f58113287a/libNNArchPerf.so");
     let answer = Scratch::new().json(&["chip", "0x9000,0x9002,0x05090001,0x04000000,0x1000000e", "--sdk", &library]);
     let row = answer.value("chip.row");
@@ -97,7 +97,7 @@ int main(void) {
 
 #[test]
 #[ignore = "needs NPUSCOPE_CORPUS and NPUSCOPE_EXTERNAL"]
-fn manual_built_in_headers_equal_what_a_compiler_makes_of_the_originals() {
+fn external_built_in_headers_equal_what_a_compiler_makes_of_the_originals() {
     let scratch = Scratch::new();
     scratch.write("dump.c", DUMP_TABLE);
     for row in table(&corpus("external/chip-headers.tsv")) {

@@ -175,7 +175,7 @@ fn real_custom_ops_pass_on_trn1_and_on_their_own_cores_only() {
 
 #[test]
 #[ignore = "needs NPUSCOPE_EXTERNAL"]
-fn manual_cadence_libraries_of_another_chip_are_refused() {
+fn external_cadence_libraries_of_another_chip_are_refused() {
     let scratch = Scratch::new();
     let fixed = scratch.json(&["check", &external("xtensa/de73960c8dea/dsp_dummy_algo_flo.lib"), "--chip", "trn1"]);
     assert_eq!((fixed.status, fixed.codes()), (1, vec!["q7.wrong_core"]));

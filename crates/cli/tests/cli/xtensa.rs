@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Scratch, corpus, external, table};
 
 /// The files of the external manifest that have one of `names`, or all of them.
-fn external_files(names: &[&str]) -> Vec<String> {
+fn gathered(names: &[&str]) -> Vec<String> {
     let rows = table(&corpus("external/xtensa.tsv"));
     let named = rows.iter().map(|row| (&row["sha256"][..12], row["path"].rsplit('/').next().unwrap()));
     let wanted = named.filter(|(_, name)| names.is_empty() || names.contains(name));
@@ -62,14 +62,14 @@ fn real_custom_op_code_follows_rule_a_and_agrees_with_pypcode() {
 
 #[test]
 #[ignore = "needs the external corpus"]
-fn manual_the_right_rule_tiles_every_run() {
+fn external_the_right_rule_tiles_every_run() {
     let cases: [(&[&str], _, _); 3] = [
         (&["xrp0.elf"], "A", Some(6455)),
         (&["libax650x.a", "libax_cvlib.a", "libax_tile_manager.a"], "B", Some(1177)),
         (&["hifi4_tflm_imx8ulp.bin"], "neither", None),
     ];
     for (names, rule, runs) in cases {
-        let answers: Vec<_> = external_files(names).iter().map(|file| Scratch::new().json(&["disasm", file])).collect();
+        let answers: Vec<_> = gathered(names).iter().map(|file| Scratch::new().json(&["disasm", file])).collect();
         let scores: Vec<_> =
             answers.iter().flat_map(|answer| answer.facts("xtensa.code")).map(|fact| &fact["value"]).collect();
         assert!(!scores.is_empty() && scores.iter().all(|score| score["rule"] == rule), "{scores:#?}");
@@ -80,8 +80,8 @@ fn manual_the_right_rule_tiles_every_run() {
 
 #[test]
 #[ignore = "needs the external corpus and pypcode"]
-fn manual_other_vendors_code_agrees_with_pypcode_and_is_not_neuron_firmware() {
-    let files = external_files(&[]);
+fn external_other_vendors_code_agrees_with_pypcode_and_is_not_neuron_firmware() {
+    let files = gathered(&[]);
     let answer = Scratch::new().json(&[&["scan".to_owned()], &files[..]].concat());
     assert!(answer.list("facts").iter().all(|fact| !fact["name"].as_str().unwrap().starts_with("firmware.")));
     assert!(answer.list("artifacts").iter().all(|artifact| !artifact["kind"].as_str().unwrap().contains("firmware")));

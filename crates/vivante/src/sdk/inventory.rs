@@ -22,7 +22,7 @@ const DRIVER_LIBRARIES: [&str; 9] = [
 ];
 
 /// The libraries that Linux or Android itself provides, without `.so` and what follows it.
-const SYSTEM_LIBRARIES: [&str; 19] = [
+const SYSTEM_LIBRARIES: [&str; 20] = [
     "libc",
     "libm",
     "libdl",
@@ -40,6 +40,7 @@ const SYSTEM_LIBRARIES: [&str; 19] = [
     "libutils",
     "libhardware",
     "libsync",
+    "libdrm",
     "libnativewindow",
     "libandroid",
 ];

@@ -59,7 +59,7 @@ fn sizes(scan: &Answer) -> Vec<u64> {
 
 #[test]
 #[ignore = "needs NPUSCOPE_EXTERNAL"]
-fn manual_tim_vx_code_gives_the_known_constants() {
+fn external_tim_vx_code_gives_the_known_constants() {
     let scan = |library: &str| Scratch::new().json(&["scan", &external(&format!("chip-tables/{library}"))]);
     let model = scan("e5f58113287a/libNNArchPerf.so");
     let lookup = json!({"function": "CreateAPModel", "stride": 552, "rows": 387, "revision_mask": "0xfff0"});
@@ -76,7 +76,7 @@ fn architecture_models() -> Vec<(String, std::collections::HashMap<String, Strin
 
 #[test]
 #[ignore = "needs NPUSCOPE_EXTERNAL"]
-fn manual_every_lookup_agrees_with_its_table() {
+fn external_every_lookup_agrees_with_its_table() {
     for (path, row) in architecture_models() {
         let listing = Scratch::new().json(&["disasm", &path, "--function", "CreateAPModel"]);
         let found = ["rows", "stride", "revision_mask"].map(|field| listing.value("vivante.lookup")[field].to_string());
@@ -87,7 +87,7 @@ fn manual_every_lookup_agrees_with_its_table() {
 /// Instruction boundaries and branch targets, which the listing computes itself, against binutils.
 #[test]
 #[ignore = "needs NPUSCOPE_EXTERNAL, and binutils for x86-64, AArch64 and Arm"]
-fn manual_listings_agree_with_objdump() {
+fn external_listings_agree_with_objdump() {
     let libraries = [
         ("e5f58113287a", "x86_64-linux-gnu"),
         ("0984a624d05d", "aarch64-linux-gnu"),
