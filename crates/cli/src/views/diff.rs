@@ -96,6 +96,9 @@ impl<'a> View<'a> {
         let chips = |chips: &[Identity]| chips.iter().map(|chip| label(*chip)).collect::<Vec<_>>();
         rows.extend(listed(Tone::Faint.on("added"), chips(&diff.added)));
         rows.extend(listed(Tone::Faint.on("removed"), chips(&diff.removed)));
+        let was_removed = |customer: &u32| *customer != 0 && diff.removed.iter().any(|old| old.customer == *customer);
+        let revised: BTreeSet<_> = diff.added.iter().map(|chip| chip.customer).filter(was_removed).collect();
+        rows.extend(listed(Tone::Faint.on("other words"), revised.iter().map(|id| format!("{id:#x}")).collect()));
         for (label, fields) in [("new fields", &diff.fields_added), ("lost fields", &diff.fields_removed)] {
             rows.extend(listed(Tone::Faint.on(label), self.shortened(fields.clone())));
         }

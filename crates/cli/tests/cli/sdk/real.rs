@@ -108,7 +108,8 @@ fn external_listings_agree_with_objdump() {
             for ours in Excerpt::of(&elf, name).map(|code| code.instructions).unwrap_or_default() {
                 total += 1;
                 let Some(text) = theirs.get(&ours.address) else {
-                    adrift += 1;
+                    // objdump lists `fwait; fnstcw` as the one instruction `fstcw`.
+                    adrift += usize::from(!ours.text.starts_with("fnstcw"));
                     continue;
                 };
                 let is_branch = ["b", "cb", "tb", "j", "call"].iter().any(|start| text.starts_with(start));
