@@ -1,10 +1,12 @@
 //! ONNX models in `scan`, `show`, `diff`, `check` and `run`.
 
+use std::process::Command;
+
 use npuscope_core::tensor::{self, Dtype, FileFormat, Tensor};
 use npuscope_fixtures::{archive, onnx::model};
 use serde_json::json;
 
-use crate::support::{Answer, Scratch, corpus, new_wheel};
+use crate::support::{Answer, Run, Scratch, corpus, new_wheel};
 
 const FLOAT_CONV: &str = "input x float32[1,2,8,8]; const w float32[2,2,1,1] 1; conv: y = Conv x w; output y";
 const BYTE_CONV: &str =
@@ -194,4 +196,13 @@ fn real_sdk_places_the_quantised_model_like_the_built_in_data() {
     let built_in = scratch.json(&["check", &model, "--chip", "i.MX8MP"]);
     assert_eq!(nodes(&built_in).iter().filter(|(op, _)| *op == "Conv").count(), 6);
     assert_eq!(nodes(&scratch.json(&["check", &model, "--chip", "i.MX8MP", "--sdk", &sdk])), nodes(&built_in));
+}
+
+#[test]
+#[ignore = "needs NPUSCOPE_CORPUS, the silero-vad wheel and the Python packages onnx and onnxruntime"]
+fn real_models_agree_with_onnx_runtime() {
+    let (tool, npuscope) =
+        (concat!(env!("CARGO_MANIFEST_DIR"), "/../../tools/execution/models.py"), env!("CARGO_BIN_EXE_npuscope"));
+    let run = Run::of(Command::new("python3").args([tool, "--npuscope", npuscope]));
+    assert!(run.status == 0 && run.stdout.contains("gtcrn") && run.stdout.contains("silero"), "{run:#?}");
 }

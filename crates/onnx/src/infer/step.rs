@@ -12,7 +12,7 @@ use super::Value;
 use crate::fused::{Fused, MICROSOFT};
 use crate::guard::guarded;
 use crate::model::node::{NodeExt, is_standard};
-use crate::quirks::with_defaults;
+use crate::quirks::corrected;
 use crate::{Dim, ElementType, Model, TensorType};
 
 /// Shapes depend only on short lists, so longer tensors are never loaded or computed.
@@ -99,7 +99,7 @@ impl<'m> Stepper<'m> {
     }
 
     fn apply<'v>(&self, node: &NodeProto, inputs: impl Iterator<Item = &'v Value>) -> TractResult<Vec<Value>> {
-        let (mut op, _) = TRACT.op_register.0[&node.op_type](&self.context, &with_defaults(node))?;
+        let (mut op, _) = TRACT.op_register.0[&node.op_type](&self.context, &corrected(node))?;
         let inputs: Vec<_> = inputs.map(fact).collect::<TractResult<_>>()?;
         let blank = InferenceFact::default();
         let blanks = || node.output.iter().filter(|name| !name.is_empty()).map(|_| &blank).collect::<TVec<_>>();

@@ -13,6 +13,7 @@ use tract_onnx::prelude::{self as tract, DatumType, InferenceFact, InferenceMode
 use crate::guard::guarded;
 use crate::infer::{TRACT, datum_type, element_type};
 use crate::model::node::{NodeExt, all_graphs};
+use crate::quirks::miscomputed;
 use crate::shapes::{ShapeOption, Sizes, listed, options_needed};
 use crate::{Dim, Model, OnnxError, Port, Result, TensorType};
 pub use rewrite::ExternalFiles;
@@ -48,6 +49,10 @@ impl Runner {
         let missing = rewrite::missing_operators(&model.graph);
         if !missing.is_empty() {
             return Err(OnnxError::Unsupported(format!("tract does not have {}", missing.join(", "))));
+        }
+        if let Some((node, form)) = miscomputed(&model) {
+            let (op, name) = (&node.op_type, node.label());
+            return Err(OnnxError::Unsupported(format!("tract computes {op} {form} wrongly (node \"{name}\")")));
         }
         let input = |(port, kind): (Port, TensorType)| match (kind.element.dtype(), datum_type(kind.element)) {
             (Some(dtype), Some(datum)) => Ok(Input { port, dtype, datum }),

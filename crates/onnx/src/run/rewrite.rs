@@ -9,7 +9,7 @@ use crate::fused::Fused;
 use crate::infer::tract_knows;
 use crate::model::node::{NodeExt, all_graphs, bodies_mut};
 use crate::model::tensor::{byte_size, external};
-use crate::quirks::with_defaults;
+use crate::quirks::corrected;
 use crate::{OnnxError, Result};
 
 /// The content of a file beside the model, by its name.
@@ -27,8 +27,8 @@ pub(super) fn prepare(graph: &mut GraphProto, files: &ExternalFiles) -> Result<(
         }
     }
     for node in &mut graph.node {
-        if let Cow::Owned(explicit) = with_defaults(node) {
-            *node = explicit;
+        if let Cow::Owned(equivalent) = corrected(node) {
+            *node = equivalent;
         }
         bodies_mut(&mut node.attribute).try_for_each(|body| prepare(body, files))?;
     }
