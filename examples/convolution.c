@@ -1,5 +1,5 @@
 /* Builds a 1x1 uint8 convolution with the SDK's ovxlib, and writes it as network_binary.nb.
- * docs/vendor-code.md shows how to run it through `npuscope compile`. */
+ * docs/sandbox.md shows how to run it through `npuscope compile`. */
 #include <stdio.h>
 #include <stdlib.h>
 

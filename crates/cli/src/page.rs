@@ -200,7 +200,8 @@ impl Page {
         alike.retain(|_, members| *members > MOST_PASSING_MEMBERS);
         groups.retain(|group| passed(group).is_none_or(|names| !alike.contains_key(&names)));
         let mut fixes = HashMap::<_, Vec<_>>::new();
-        for finding in &ledger.findings {
+        // The view of a placement ranks its fixes in a section of their own.
+        for finding in ledger.findings.iter().filter(|finding| finding.check.as_deref() != Some("onnx.placement")) {
             if let (Some(check), Some(fix)) = (&finding.check, &finding.fix) {
                 fixes.entry((check, finding.subject)).or_default().push((&finding.message, fix));
             }

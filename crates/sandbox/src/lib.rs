@@ -113,7 +113,7 @@ pub enum Error {
     /// bubblewrap or the kernel refused.
     #[error(
         "this system cannot isolate the program, so nothing was run: {0}. The sandbox needs bubblewrap 0.8 or newer, \
-         Linux 5.14 or newer, and permission to create user namespaces (see docs/vendor-code.md)"
+         Linux 5.14 or newer, and permission to create user namespaces (see docs/sandbox.md)"
     )]
     NoIsolation(String),
     /// The program is not there, or is not a program.

@@ -38,9 +38,9 @@ pub fn page(ledger: &Ledger) -> Page {
         let rows = values.iter().map(|value| {
             let ours = value.profile.map_or("-".into(), |ours| text::grouped(ours.into()));
             let tone = if value.differs() { Tone::Bad } else { Tone::Plain };
-            row![&value.field, text::grouped(value.vendor.into()), tone.on(ours)]
+            row![&value.label, text::grouped(value.vendor.into()), tone.on(ours)]
         });
-        page.table(&["field", "vendor", "profile"], rows);
+        page.table(&["value", "vendor", "profile"], rows);
     }
     page.checks_where(ledger, |check| check.name != ParserFact::NAME || check.status != Status::Pass);
     page.problems(ledger);

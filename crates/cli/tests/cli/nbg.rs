@@ -147,7 +147,7 @@ fn real_models_match_their_manifest() {
 
 #[test]
 #[ignore = "needs the external files"]
-fn manual_external_models_match_their_manifest() {
+fn external_models_match_their_manifest() {
     let rows = table(&corpus("external/nbg.tsv"));
     assert_eq!(rows.len(), 10);
     for row in rows {

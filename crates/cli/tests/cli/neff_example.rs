@@ -153,13 +153,6 @@ pub fn files() -> [(&'static str, Vec<u8>); 4] {
 #[test]
 fn the_committed_examples_are_current() {
     for (name, content) in files() {
-        let path = format!("{}/../../examples/{name}", env!("CARGO_MANIFEST_DIR"));
-        if std::env::var_os("NPUSCOPE_WRITE_EXAMPLES").is_some() {
-            std::fs::write(&path, &content).unwrap();
-        }
-        assert!(
-            std::fs::read(&path).unwrap() == content,
-            "{name} is stale; run this test with NPUSCOPE_WRITE_EXAMPLES=1"
-        );
+        crate::support::assert_example_is_current(name, &content);
     }
 }

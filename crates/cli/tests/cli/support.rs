@@ -197,3 +197,19 @@ pub fn table(path: &str) -> Vec<std::collections::HashMap<String, String>> {
     let header: Vec<_> = rows.next().unwrap().collect();
     rows.map(|row| header.iter().cloned().zip(row).collect()).collect()
 }
+
+/// The absolute path of a file in `examples/`.
+pub fn example(name: &str) -> String {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join("examples").join(name).display().to_string()
+}
+
+/// Asserts that a file in `examples/` has `content`. With `NPUSCOPE_WRITE_EXAMPLES` set, writes it first.
+pub fn assert_example_is_current(name: &str, content: &[u8]) {
+    if std::env::var_os("NPUSCOPE_WRITE_EXAMPLES").is_some() {
+        fs::write(example(name), content).unwrap();
+    }
+    assert!(
+        fs::read(example(name)).unwrap() == content,
+        "{name} is stale; run this test with NPUSCOPE_WRITE_EXAMPLES=1"
+    );
+}

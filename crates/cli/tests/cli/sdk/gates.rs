@@ -10,12 +10,12 @@ fn check(files: &Files, options: &[&str]) -> Answer {
     scratch.json(&[&["check", "sdk.whl", "--chip", "0x9f"], options].concat())
 }
 
-fn simulator() -> Files {
+pub(super) fn simulator() -> Files {
     Files::simulator(&public_table())
 }
 
 /// A stand-in: no real SDK for this route is public.
-fn no_kernel(release: &str) -> Files {
+pub(super) fn no_kernel(release: &str) -> Files {
     let driver =
         library(&format!("VIV_GPU_FILE $VERSION${release}:1$"), &[]).object("gChipInfo", &public_table().bytes(8));
     simulator().without("lib/libEmulator.so").with("lib/libGAL.so", driver.build())

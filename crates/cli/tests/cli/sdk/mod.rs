@@ -1,9 +1,13 @@
 //! `diff`, `verify`, the SDK gates and code evidence.
 
 mod code;
+#[cfg(target_os = "linux")]
+mod compile;
 mod diff;
 mod gates;
 mod images;
+#[cfg(target_os = "linux")]
+mod probe;
 mod real;
 mod verify;
 
