@@ -62,6 +62,8 @@ def unary(op: str, kind: str, shape: Shape) -> Graph:
 
 def binary(op: str, other: str, kind: str, shape: Shape) -> Graph:
     first, second = operands(kind)
+    if second[0] == "c":
+        shape = with_size(shape, 0, 2)  # The provider takes a single scale as per tensor.
     shapes = {"channel": (1, *shape[1:2], 1, 1), "scalar": (1,), "bias": shape[-1:]}
     constant = other in ("scalar", "bias", "constant")
     pair = [Tensor(first, shape), Tensor(second, shapes.get(other, shape), constant, 0.1)]
@@ -139,7 +141,8 @@ def reduce_mean(axes: list[int], kind: str, shape: Shape) -> Graph:
 def reshape(op: str, kind: str, shape: Shape) -> Graph:
     result = (1, *shape) if op == "Unsqueeze" else (shape[0], prod(shape[1:]))
     graph = same_kind(op, "RESHAPE2", kind, shape, result)
-    graph.arguments = {"Reshape": [result], "Unsqueeze": [[0]], "Flatten": []}[op]
+    arguments: dict[str, list[Shape]] = {"Reshape": [result], "Unsqueeze": [(0,)], "Flatten": []}
+    graph.arguments = arguments[op]
     graph.parameters = {"reshape2.size": result[::-1], "reshape2.dim_num": len(result)}
     return graph
 

@@ -24,7 +24,9 @@ pub(super) fn judge(unit: &Unit, operator: &Operator, target: &Target, inner: bo
     }
     let kernel = kernel(unit, operator);
     let label = &target.tables.label;
-    let no_row = |refusal: &Refusal| format!("{label} has no {} row for {}", refusal.table, Cell::join(&refusal.given));
+    let aside = if unit.operands().any(Operand::becomes_unsigned) { " (per-tensor int8 counts as u8)" } else { "" };
+    let no_row =
+        |refusal: &Refusal| format!("{label} has no {} row for {}{aside}", refusal.table, Cell::join(&refusal.given));
     match look_up(unit, kernel, target) {
         Verdict::Accepted | Verdict::Unchecked => {
             let mut ruling = engine(unit, target, inner);
@@ -123,7 +125,7 @@ fn bias_scale(unit: &Unit) -> Option<Ruling> {
     let (product, given) = (scale(data)? * scale(weights)?, scale(bias)?);
     let (relative, absolute) = BIAS_SCALE_TOLERANCE;
     let strays = (product - given).abs() > (product.min(given) * relative).max(absolute);
-    (strays && given != 0.0 && data.element() == weights.element()).then(|| {
+    (strays && given != 0.0 && data.cell() == weights.cell()).then(|| {
         Ruling::new(Placement::WillFail, Cause::Driver, "the bias's scale is not the input's times the weights'")
             .fix("quantise the bias with that product".to_owned())
     })

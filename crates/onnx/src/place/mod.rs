@@ -17,9 +17,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use npuscope_vivante::op_types::TypeTables;
 
+use crate::Model;
 use crate::infer::Graph;
 use crate::model::node::NodeExt;
-use crate::{ElementType, Model};
 use engine::Abilities;
 pub use engine::DATA as ENGINE_DATA;
 pub use provider::DATA as PROVIDER_DATA;
@@ -87,8 +87,8 @@ pub fn place(model: &Model, target: &Target) -> Placed {
     let made_in: HashMap<_, _> =
         computing.flat_map(|(unit, number)| unit.outputs.iter().map(move |output| (output.id, *number))).collect();
     let is_inner = |input: &Operand, number| {
-        // ovxlib converts a quantised int8 input to uint8, and so makes it an inner tensor too.
-        input.is_constant() || input.element() == ElementType::I8 || made_in.get(&input.id) == Some(&number)
+        // The conversion of an input to uint8 makes it an inner tensor too.
+        input.is_constant() || input.becomes_unsigned() || made_in.get(&input.id) == Some(&number)
     };
 
     let mut sources = BTreeSet::new();

@@ -64,6 +64,19 @@ fn a_qdq_group_is_one_node_and_its_engine_follows_the_chip() {
 }
 
 #[test]
+fn int8_per_tensor_is_judged_as_the_uint8_that_ovxlib_makes_of_it() {
+    let signed = "input x int8[1,2,8]; const w int8[2,2,3] 1; dq x; dq w; y = Conv x.real w.real; q y int8; output y.q";
+    assert_eq!(outline(signed, PLAIN), "Conv npu");
+    assert_eq!(outline(&conv("int8", "0"), PLAIN), "Conv npu");
+}
+
+#[test]
+fn six_axes_are_placed_and_seven_are_not() {
+    assert_eq!(outline("input x float16[1,2,1,2,1,2]; y = Transpose x; output y", PLAIN), "Transpose npu");
+    assert_eq!(outline("input x float16[1,2,1,2,1,2,1]; y = Transpose x; output y", PLAIN), "Transpose unknown");
+}
+
+#[test]
 fn a_shared_dequantize_stays_only_for_readers_outside_groups() {
     let shared =
         "input x uint8[1,8]; dq x; a = Relu x.real; q a uint8; b = Tanh x.real; q b uint8; output a.q; output b.q";

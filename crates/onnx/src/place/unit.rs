@@ -48,7 +48,12 @@ impl Operand<'_> {
         zero_points.is_some_and(|points| points.iter().any(|&point| point != 0))
     }
 
-    /// Its type as ovxlib's tables spell it.
+    /// Whether ovxlib turns it into uint8 before it checks any type, as it does with int8 quantised per tensor.
+    pub fn becomes_unsigned(&self) -> bool {
+        self.element() == ElementType::I8 && self.scaling.is_some() && !self.is_per_channel()
+    }
+
+    /// Its type as ovxlib's tables see it.
     pub fn cell(&self) -> Cell {
         let quantization = match self.scaling {
             None => Quantization::None,
@@ -59,6 +64,7 @@ impl Operand<'_> {
         let element = match self.element() {
             ElementType::BOOL => Element::Bool,
             ElementType::U8 => Element::U8,
+            ElementType::I8 if self.becomes_unsigned() => Element::U8,
             ElementType::I8 => Element::I8,
             // The only int64 operand that is claimed is Gather's constant index, which the provider narrows.
             ElementType::I32 | ElementType::I64 => Element::I32,
