@@ -50,6 +50,13 @@ fn a_log_that_windows_saved_reads_the_same() {
 }
 
 #[test]
+fn a_log_copied_from_a_web_page_reads_the_same() {
+    let scratch = Scratch::new();
+    scratch.write("log", PER_CHANNEL.replace(' ', "\u{a0}"));
+    assert_eq!(scratch.json(&["check", "log"]).codes(), ["ovxlib.types_refused"]);
+}
+
+#[test]
 fn a_line_without_its_operator_asks_for_the_next() {
     let scratch = Scratch::new();
     scratch.write("log", PER_CHANNEL.replace("op_check_add", "op_check"));

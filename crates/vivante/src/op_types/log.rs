@@ -11,7 +11,9 @@ use memchr::memmem::Finder;
 
 use super::{Cell, TypeTable, TypeTables, Verdict};
 
-const MARKER: &str = "data type not support";
+/// The message's first word, and the rest of it. A web page turns spaces into others, so only the word is searched for.
+const FIRST_WORD: &str = "Inputs/Outputs";
+const REST: &str = " data type not support";
 
 /// One refused node, as logged.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,8 +35,8 @@ pub fn rejections(log: &str) -> Vec<Rejection> {
     let mut waiting = false;
     for (index, line) in log.lines().flat_map(|line| line.trim_end().split('\r')).enumerate() {
         let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
-        if let Some((origin, types)) = line.split_once(MARKER)
-            && origin.ends_with("Inputs/Outputs ")
+        if let Some((origin, types)) = line.split_once(REST)
+            && origin.ends_with(FIRST_WORD)
             // Source code and libraries hold the message too, with a placeholder for the types.
             && types.trim_start_matches([':', ' ']).starts_with(|c: char| c.is_ascii_alphabetic())
         {
@@ -57,11 +59,11 @@ pub fn rejections(log: &str) -> Vec<Rejection> {
 }
 
 impl Rejection {
-    /// Whether `bytes` hold the words of such an error, in UTF-8 or UTF-16.
+    /// Whether `bytes` hold the first word of such an error, in UTF-8 or UTF-16.
     pub fn is_likely(bytes: &[u8]) -> bool {
         static FINDERS: LazyLock<[Finder; 2]> = LazyLock::new(|| {
-            let wide: Vec<_> = MARKER.bytes().flat_map(|byte| [0, byte]).collect();
-            [Finder::new(MARKER), Finder::new(&wide).into_owned()]
+            let wide: Vec<_> = FIRST_WORD.bytes().flat_map(|byte| [0, byte]).collect();
+            [Finder::new(FIRST_WORD), Finder::new(&wide).into_owned()]
         });
         FINDERS.iter().any(|finder| finder.find(bytes).is_some())
     }
