@@ -40,12 +40,12 @@ def cases(scratch: Path) -> Iterator[tuple[Path, Choices]]:
             yield Path(wheel.extract(f"silero_vad/data/{name}", scratch)), choices
 
 
-def made_inputs(session: onnxruntime.InferenceSession, choices: Choices) -> dict[str, NDArray[Any]]:
+def made_inputs(session: onnxruntime.InferenceSession, choices: Choices, reach: float) -> dict[str, NDArray[Any]]:
     random = np.random.default_rng(0)
     chosen = {port.name: choices.get(port.name, port.shape) for port in session.get_inputs()}
     return {
-        name: np.array(choice, np.int64) if isinstance(choice, int) else random.uniform(-1, 1, choice).astype("f4")
-        for name, choice in chosen.items()
+        name: np.array(it, np.int64) if isinstance(it, int) else random.uniform(-reach, reach, it).astype(np.float32)
+        for name, it in chosen.items()
     }
 
 
@@ -65,12 +65,14 @@ def compare(npuscope: Path, model: Path, choices: Choices, scratch: Path) -> Ite
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(model, options)
-    inputs = made_inputs(session, choices)
-    np.savez(scratch / "inputs.npz", allow_pickle=False, **inputs)
-    command = [npuscope, Path("run"), model, f"--inputs={scratch}/inputs.npz", f"--outputs={scratch}/outputs.npz"]
-    subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, check=True)
-    ours, graph = np.load(scratch / "outputs.npz"), onnx.load(model).graph
+    graph = onnx.load(model).graph
     is_quantised = any(node.op_type == "DequantizeLinear" for node in graph.node)
+    # Inputs within a few steps of zero would hide every difference in rounding.
+    inputs = made_inputs(session, choices, 20 if is_quantised else 1)
+    np.savez(scratch / "inputs.npz", allow_pickle=False, **inputs)
+    command = [str(npuscope), "run", str(model), f"--inputs={scratch}/inputs.npz", f"--outputs={scratch}/outputs.npz"]
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    ours = np.load(scratch / "outputs.npz")
     for port, expected in zip(session.get_outputs(), session.run(None, inputs), strict=True):
         largest = np.abs(expected).max()
         error = np.abs(ours[port.name] - expected).max() / largest if ours[port.name].shape == expected.shape else 1
