@@ -7,16 +7,16 @@ use npuscope_fixtures::{
 
 use crate::support::assert_example_is_current;
 
-/// A small quantised network, with one node each that an i.MX 8M Plus leaves to the shader or to the CPU.
-const CLASSIFIER: &str = "input image uint8[1,3,32,32]; dq image
+/// A small quantised network, with nodes that an i.MX 8M Plus leaves to the shader or to the CPU.
+const CLASSIFIER: &str = "input image float32[1,3,32,32]; q image uint8; dq image.q
     const w1 uint8[4,3,3,3] 1; dq w1
-    stem: a = Conv image.real w1.real; q a uint8; dq a.q
+    stem: a = Conv image.q.real w1.real; q a uint8; dq a.q
     const w2 int8[4,4,1,1] 1 -1 0 0 0 1 0 0 0 0 -1 0 1 0 0 1; dq w2 0 0 0 0
     pointwise: b = Conv a.q.real w2.real; q b uint8; dq b.q
     const slope int8[1] 1; dq slope
     activation: c = PRelu b.q.real slope.real; q c uint8; dq c.q
     pool: d = MaxPool c.q.real kernel_shape=[2,2] strides=[2,2]; q d uint8
-    output d.q uint8[1,4,15,15]";
+    features = DequantizeLinear d.q d.s d.z; output features float32[1,4,15,15]";
 
 fn compiled(version: u32, target: u32) -> Vec<u8> {
     let convolution = ("ConvolutionReluPoolingLayer2", engine::NN);
