@@ -1,6 +1,6 @@
 //! Walking a folder that may be changing.
 
-use std::{fs, io, path::Path};
+use std::{fs, io, os::unix::fs::PermissionsExt, path::Path};
 
 /// What an entry costs besides its content, so that empty files count towards the output limit too.
 const ENTRY_COST: u64 = 512;
@@ -36,4 +36,22 @@ pub(super) fn is_larger(root: &Path, limit: u64) -> bool {
         total = total.saturating_add(size);
         total > limit
     })
+}
+
+/// Lets the owner read, move and remove all that a program left below `root`, and takes set-ID bits away.
+///
+/// No process of the program may be left, or it could put a link in place of what is being changed.
+pub(super) fn reclaim(root: &Path) {
+    let reset = |path: &Path| {
+        let Ok(metadata) = fs::symlink_metadata(path) else { return };
+        let (mode, needed) = (metadata.permissions().mode() & 0o7777, if metadata.is_dir() { 0o700 } else { 0o400 });
+        // On a folder, the set-group-ID bit only hands the group down.
+        let wanted = needed | if metadata.is_dir() { mode } else { mode & 0o777 };
+        if wanted != mode && !metadata.is_symlink() {
+            let _reported_by_whoever_needs_the_file = fs::set_permissions(path, fs::Permissions::from_mode(wanted));
+        }
+    };
+    reset(root);
+    // A folder is listed only after it was yielded.
+    entries(root).flatten().for_each(|entry| reset(&entry.path()));
 }

@@ -54,6 +54,7 @@ pub(crate) fn run(job: &Job) -> Result<Report, Error> {
         let _reaped = bubblewrap.process.wait();
         (outcome, reader.join().unwrap_or_default())
     });
+    job.output.iter().for_each(|output| folder::reclaim(&output.host));
     match outcome {
         Ok((End::Exited(_), tried_network)) if has_too_much_output(job, &logged) => {
             Ok(Report { end: End::Stopped(Limit::Output), log, tried_network })

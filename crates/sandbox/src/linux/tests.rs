@@ -3,7 +3,7 @@
 use std::{
     fs,
     net::TcpListener,
-    os::unix::net::UnixListener,
+    os::unix::{fs::PermissionsExt, net::UnixListener},
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
@@ -151,6 +151,15 @@ fn real_surplus_of_output_is_stopped() {
         setting.job.limits.output = 1_000_000;
         assert_eq!(setting.shell(script).end, End::Stopped(Limit::Output), "{script}");
     }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn real_output_is_left_for_its_owner_to_move_and_remove() {
+    let mut setting = Setting::new();
+    let report = setting.shell("umask 22; mkdir d; touch d/a b; chmod 0 d/a; chmod 4755 b; chmod 555 d");
+    let mode = |name| fs::metadata(setting.path(name)).unwrap().permissions().mode() & 0o5777;
+    assert_eq!((report.end, ["out/d", "out/d/a", "out/b"].map(mode)), (End::Exited(0), [0o755, 0o400, 0o755]));
 }
 
 #[test]
