@@ -1,5 +1,6 @@
 //! Runs a model on the CPU, with tract.
 
+mod refuse;
 mod rewrite;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,6 @@ use tract_onnx::prelude::{self as tract, DatumType, InferenceFact, InferenceMode
 use crate::guard::guarded;
 use crate::infer::{TRACT, datum_type, element_type};
 use crate::model::node::{NodeExt, all_graphs};
-use crate::quirks::miscomputed;
 use crate::shapes::{ShapeOption, Sizes, listed, options_needed};
 use crate::{Dim, Model, OnnxError, Port, Result, TensorType};
 pub use rewrite::ExternalFiles;
@@ -46,13 +46,8 @@ impl Runner {
     /// Prepares `model`. `files` has to serve each of its [`Summary::external_files`](crate::Summary).
     pub fn new(mut model: Model, files: &ExternalFiles) -> Result<Self> {
         rewrite::prepare(&mut model.graph, files)?;
-        let missing = rewrite::missing_operators(&model.graph);
-        if !missing.is_empty() {
-            return Err(OnnxError::Unsupported(format!("tract does not have {}", missing.join(", "))));
-        }
-        if let Some((node, form)) = miscomputed(&model) {
-            let (op, name) = (&node.op_type, node.label());
-            return Err(OnnxError::Unsupported(format!("tract computes {op} {form} wrongly (node \"{name}\")")));
+        if let Some(reason) = refuse::reason(&model) {
+            return Err(OnnxError::Unsupported(reason));
         }
         let input = |(port, kind): (Port, TensorType)| match (kind.element.dtype(), datum_type(kind.element)) {
             (Some(dtype), Some(datum)) => Ok(Input { port, dtype, datum }),

@@ -1,13 +1,12 @@
 //! Brings a graph into a form that tract takes, without changing what it computes.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 
 use tract_onnx::pb::{GraphProto, NodeProto};
 
 use crate::fused::Fused;
 use crate::infer::tract_knows;
-use crate::model::node::{NodeExt, all_graphs, bodies_mut};
+use crate::model::node::bodies_mut;
 use crate::model::tensor::{byte_size, external};
 use crate::quirks::corrected;
 use crate::{OnnxError, Result};
@@ -55,12 +54,4 @@ fn spell_out(node: NodeProto) -> Vec<NodeProto> {
     nodes.push(fused.float_node(&node, fused.operands.iter().copied().map(real).collect(), result.clone()));
     nodes.push(convert("QuantizeLinear", &result, fused.output_scale, output));
     nodes
-}
-
-/// The operators of `graph` that tract lacks, each once, with the first node that has it.
-pub(super) fn missing_operators(graph: &GraphProto) -> Vec<String> {
-    let mut seen = HashSet::new();
-    let nodes = all_graphs(graph).into_iter().flat_map(|graph| &graph.node);
-    let missing = nodes.filter(|node| !tract_knows(node) && seen.insert(node.operator()));
-    missing.map(|node| format!("{} (node \"{}\")", node.operator(), node.label())).collect()
 }

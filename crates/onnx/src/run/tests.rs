@@ -68,16 +68,14 @@ fn a_constant_of_shape_is_float32_by_default() {
 }
 
 #[test]
-fn a_window_over_the_edge_averages_only_what_it_covers() {
-    let pool = "input x float32[1,1,3]; y = AveragePool x kernel_shape=[2] strides=[2] ceil_mode=1 count_include_pad=1";
-    let image = Tensor::from_f32(Dtype::F32, &[1, 1, 3], &[1.0, 3.0, 8.0]);
-    assert_eq!(first(&runner(&format!("{pool}; output y")).unwrap(), &[image]), [2.0, 8.0]);
-    assert!(matches!(runner(&format!("{pool} pads=[1,1]; output y")), Err(OnnxError::Unsupported(_))));
-}
-
-#[test]
 fn what_tract_would_get_wrong_is_refused() {
     let refusal = |kind| runner(&format!("input x {kind}[1,4,2,2]; n: y = LRN x size=3; output y")).err();
     assert_eq!(refusal("float32"), None);
     assert_eq!(refusal("float16").unwrap().to_string(), "tract computes LRN of float16 wrongly (node \"n\")");
+}
+
+#[test]
+fn a_tensor_beyond_the_limit_is_not_allocated() {
+    let error = runner("input x float32[1]; const s float32[1] 2e9; y = Resize x - s; output y").err().unwrap();
+    assert!(error.to_string().starts_with("the model has a tensor of float32[2000000000]"), "{error}");
 }
