@@ -7,7 +7,7 @@ pub(crate) const LINE: usize = 16;
 #[cfg(target_arch = "x86_64")]
 #[inline]
 pub(crate) fn has_avx512() -> bool {
-    is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl")
+    npuscope_tensor::Vectors::Avx512.are_usable()
 }
 
 /// What prefetched bytes are wanted for.
@@ -72,7 +72,7 @@ macro_rules! vectorised {
                     // SAFETY: the features were just detected.
                     return unsafe { avx512($($argument),*) };
                 }
-                if is_x86_feature_detected!("avx2") {
+                if npuscope_tensor::Vectors::Avx2.are_usable() {
                     // SAFETY: the feature was just detected.
                     return unsafe { avx2($($argument),*) };
                 }

@@ -19,7 +19,7 @@ pub fn to_f32(dtype: Dtype, from: &[u8], to: &mut [f32]) {
         return unsafe { avx512::to_f32(dtype, from, to) };
     }
     #[cfg(target_arch = "x86_64")]
-    if avx2::available() {
+    if crate::Vectors::Avx2.are_usable() {
         // SAFETY: the processor has the features that the function is compiled for.
         return unsafe { avx2::to_f32(dtype, from, to) };
     }
@@ -35,7 +35,7 @@ pub fn from_f32(dtype: Dtype, from: &[f32], to: &mut [u8]) {
         return unsafe { avx512::from_f32(dtype, from, to) };
     }
     #[cfg(target_arch = "x86_64")]
-    if avx2::available() {
+    if crate::Vectors::Avx2.are_usable() {
         // SAFETY: the processor has the features that the function is compiled for.
         return unsafe { avx2::from_f32(dtype, from, to) };
     }
@@ -132,10 +132,6 @@ mod avx2 {
     use zerocopy::transmute;
 
     use crate::Dtype;
-
-    pub fn available() -> bool {
-        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c")
-    }
 
     #[target_feature(enable = "avx2,f16c")]
     pub fn to_f32(dtype: Dtype, from: &[u8], to: &mut [f32]) {

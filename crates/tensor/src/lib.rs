@@ -13,6 +13,7 @@ mod range;
 mod safetensors;
 mod seed;
 mod tensor;
+mod vectors;
 mod write;
 
 pub use bind::{Expected, bind, conform};
@@ -23,6 +24,7 @@ pub use file::TensorFile;
 pub use range::ValueRange;
 pub use seed::seeded;
 pub use tensor::{Tensor, TensorSpec, Tensors};
+pub use vectors::Vectors;
 pub use write::{FileFormat, write};
 
 /// Why tensors cannot be read, written or given to a model.

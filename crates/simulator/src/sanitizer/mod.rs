@@ -94,6 +94,4 @@ impl Observer for Sanitizer<'_> {
 }
 
 #[cfg(test)]
-mod mutation;
-#[cfg(test)]
 mod tests;

@@ -50,6 +50,8 @@ struct EngineState {
     clock: Clock,
     tick: u32,
     next_slot: usize,
+    /// Whether the latest instruction decides which comes next, so that it has read its operands before that starts.
+    is_deciding: bool,
     /// The ticks of the latest instructions that touched memory, oldest first.
     in_flight: [u32; PIPELINE_DEPTH],
 }
@@ -108,7 +110,10 @@ impl<'p> Races<'p> {
         let earlier = Epoch { timeline: place.stream() as Timeline, tick: engine.tick };
         if matches!(operands, Operands::Drain) {
             engine.clock.learn(earlier, &Clock::default());
+        } else if engine.is_deciding {
+            engine.clock.learn(Epoch { tick: earlier.tick - 1, ..earlier }, &Clock::default());
         }
+        engine.is_deciding = matches!(operands, Operands::PseudoRangeCheck(_));
         (engine.tick, engine.next_slot) = (engine.tick.saturating_add(2), place.slot + 1);
         self.current = Issue { slot: place.slot as u32, stream: earlier.timeline, tick: engine.tick };
     }

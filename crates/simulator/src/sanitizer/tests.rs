@@ -175,6 +175,25 @@ fn a_barrier_and_a_drain_order_what_came_before() {
 }
 
 #[test]
+fn a_range_check_has_read_before_the_transfer_that_it_guards_starts() {
+    let check = Instruction::new(Operands::PseudoRangeCheck(RangeCheck {
+        src: Pattern::contiguous(0x200, 1),
+        src_dst_types: TypePair::new(DataType::U32, DataType::U8),
+        channels: 32,
+        size: LongWord(u64::MAX),
+        ..Default::default()
+    }));
+    for (reader, expected) in [(check, 0), (copy(0x200, 0x400), 1)] {
+        let found = races(|core| {
+            let program = [reader, load(core, 8, 0, 32)];
+            on(core, Engine::Pool, &program);
+            on(core, Engine::Dve, &[fill(0x200, 1, 1, 0.0).after(8, 16)]);
+        });
+        assert_eq!(found.len(), expected);
+    }
+}
+
+#[test]
 fn an_unwritten_value_is_traced_to_the_read_that_brought_it_in() {
     let defects = pipeline(30, &[copy(0, 0x200), copy(0x200, 0x400)]);
     let region = Some(Region { space: Space::Sbuf(0), partitions: 0b11 << 30, bytes: 0..128 });

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use npuscope_neuron::neff::Neff;
-use npuscope_simulator::{Options, Program, Shuffled};
+use npuscope_simulator::{Options, Program, Sanitizer, Shuffled};
 use npuscope_tensor::{Expected, TensorFile, Tensors, bind};
 
 fn folder(variable: &str) -> PathBuf {
@@ -19,7 +19,8 @@ fn table<const N: usize>(path: &Path, names: [&str; N]) -> Vec<[String; N]> {
     rows.map(|row| columns.map(|column| row[column].to_owned())).collect()
 }
 
-/// The largest error of any output. The outputs must not depend on the schedule or on the number of threads.
+/// The largest error of any output. The sanitizer must find nothing, and the outputs must not depend on the schedule
+/// or on the number of threads.
 fn error(model: &Path, tensors: &Path) -> f64 {
     let program = Program::load(Neff::parse(&std::fs::read(model).unwrap()).unwrap()).unwrap();
     let run = |options| -> Tensors {
@@ -28,9 +29,11 @@ fn error(model: &Path, tensors: &Path) -> f64 {
         assert_eq!(outcome.assumptions, [], "{}", model.display());
         outcome.outputs
     };
-    let (outputs, mut shuffled) = (run(Options::default()), Shuffled::new(1));
+    let (mut sanitizer, mut shuffled) = (Sanitizer::new(&program), Shuffled::new(1));
+    let outputs = run(Options { observer: Some(&mut sanitizer), ..Options::default() });
     let again = run(Options { threads: 1, scheduler: Some(&mut shuffled), ..Options::default() });
     assert!(outputs == again, "{} gives two results", model.display());
+    assert_eq!(sanitizer.finish(true), [], "{}", model.display());
 
     let files = [TensorFile::open(&tensors.join("expected.npz")).unwrap()];
     let expected = Expected::new(program.outputs(), &files).unwrap();
@@ -54,7 +57,7 @@ fn real_models_match_their_stored_references() {
 /// The references are made by the corpus's `neff_case.py`, in `NPUSCOPE_EXTERNAL/neff-cases/<case or 12 hex digits>`.
 #[test]
 #[ignore = "needs NPUSCOPE_CORPUS and NPUSCOPE_EXTERNAL, and a release build"]
-fn manual_models_match_their_generated_references() {
+fn external_models_match_their_generated_references() {
     let (corpus, external) = (folder("NPUSCOPE_CORPUS"), folder("NPUSCOPE_EXTERNAL"));
     let mut cases = Vec::new();
     for [case, stored, tolerance] in table(&corpus.join("neff/cases.tsv"), ["case", "tensors_stored", "tolerance"]) {

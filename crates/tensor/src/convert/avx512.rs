@@ -2,17 +2,14 @@
 
 use std::arch::x86_64::*;
 
-use crate::Dtype;
+use crate::{Dtype, Vectors};
 
 const LANES: usize = 16;
 
 /// Whether this module converts `dtype` on this processor.
 #[inline]
 pub fn serves(dtype: Dtype) -> bool {
-    matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::Bf16)
-        && is_x86_feature_detected!("avx512f")
-        && is_x86_feature_detected!("avx512bw")
-        && is_x86_feature_detected!("avx512vl")
+    matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::Bf16) && Vectors::Avx512.are_usable()
 }
 
 /// Calls `convert` with the first index and the lanes of each vector of `len` elements.

@@ -9,7 +9,7 @@ use super::Part;
 use super::weights::{Source, Weights};
 use crate::memory::Memory;
 use crate::ops::alu::{self, FloatOp};
-use crate::simd::{Aligned, Intent};
+use crate::simd::{Aligned, Intent, LINE};
 use crate::team::{GROUP, Scratch, Share};
 use crate::view::View;
 
@@ -57,48 +57,55 @@ impl Product<'_> {
         let results = scratch.values.resized(GROUP * len);
         let strip = self.weights.strip(channels.start);
         super::transpose::transpose(strip.values.first(GROUP * len), results, !self.transposes);
-        self.deposit(channels, results, memory, scratch.operand.resized(len), &mut scratch.staging);
+        self.deposit(channels, results.chunks_exact(len), memory, scratch.operand.resized(len), &mut scratch.staging);
     }
 
     /// The `gemm` crate does the work. Each call has the same shape whatever the number of threads.
     fn multiply(&self, share: Share, memory: &mut Memory, scratch: &mut Scratch) {
         let (rows, len) = (self.src.channels(), self.src.len());
-        let (moving, spare) = scratch.operand.resized((rows + 1) * len).split_at_mut(rows * len);
-        for (channel, row) in moving.chunks_exact_mut(len).enumerate() {
+        // gemm copies a matrix whose rows are not whole vectors, on every call. An odd number of lines also spreads a
+        // column over the cache.
+        let (padded, pitch) = (len.next_multiple_of(LINE), (len.div_ceil(LINE) | 1) * LINE);
+        let (moving, spare) = scratch.operand.resized((rows + 1) * pitch).split_at_mut(rows * pitch);
+        for (channel, row) in moving.chunks_exact_mut(pitch).enumerate() {
+            memory.prefetch(self.src, (channel + 4).min(rows - 1), Intent::Read);
+            // Left-over values would do no harm, except that subnormal ones are slow.
+            row[padded - LINE..padded].fill(0.0);
             memory.load(self.src, channel, row, &mut scratch.staging);
-            self.part.apply(row);
+            self.part.apply(&mut row[..len]);
         }
         for channels in share.groups(self.dst.channels()) {
+            channels.clone().for_each(|channel| memory.prefetch(self.dst, channel, Intent::Write));
             let strip = self.weights.strip(channels.start);
             let weights = strip.values.first(rows * GROUP);
-            let results = scratch.values.resized(channels.len() * len);
-            // SAFETY: in column-major terms, `results` is len x channels, `moving` is len x rows, and `weights` is
+            let results = scratch.values.resized(channels.len() * pitch);
+            // SAFETY: in column-major terms, `results` is pitch x channels, `moving` is pitch x rows, and `weights` is
             // rows x 16 with a row stride of 16. The slices have just been cut to those sizes.
             unsafe {
                 #[rustfmt::skip]
                 gemm::gemm(
-                    len, channels.len(), rows,
-                    results.as_mut_ptr(), len as isize, 1, false,
-                    moving.as_ptr(), len as isize, 1,
+                    padded, channels.len(), rows,
+                    results.as_mut_ptr(), pitch as isize, 1, false,
+                    moving.as_ptr(), pitch as isize, 1,
                     weights.as_ptr(), 1, GROUP as isize,
                     0.0, 1.0, false, false, false, gemm::Parallelism::None,
                 );
             }
-            self.deposit(channels, results, memory, spare, &mut scratch.staging);
+            self.deposit(channels, results.chunks_exact(pitch), memory, &mut spare[..len], &mut scratch.staging);
         }
     }
 
-    /// Moves the results for `channels` into PSUM. `before` is room for one row.
-    pub fn deposit(
+    /// Moves a row of results for each of `channels` into PSUM. `before` is room for one row.
+    pub fn deposit<'r>(
         &self,
         channels: Range<usize>,
-        results: &[f32],
+        results: impl Iterator<Item = &'r [f32]>,
         memory: &mut Memory,
         before: &mut [f32],
         staging: &mut Aligned<u8>,
     ) {
         let dst = self.dst;
-        for (channel, results) in channels.zip(results.chunks_exact(dst.len())) {
+        for (channel, results) in channels.zip(results) {
             if self.deposit == Deposit::Replace {
                 memory.store(dst, channel, results, staging);
             } else if dst.dtype == Dtype::I32 {

@@ -118,9 +118,16 @@ impl Kernel {
             *slot = Some((weights.strip(channels.start), channels));
         }
 
+        let blocks: usize = groups.clone().map(|channels| channels.len().div_ceil(CHANNELS)).sum();
+        let rows_per_block = rows.count.div_ceil(blocks);
+
+        let mut upcoming: [_; VECTORS] = std::array::from_fn(|_| src_spots.next());
         for start in (0..len).step_by(PANEL) {
             let vectors = PANEL.min(len - start).div_ceil(LINE);
-            let [a, b, c] = std::array::from_fn(|_| src_spots.next());
+            let [a, b, c] = std::mem::replace(&mut upcoming, std::array::from_fn(|_| src_spots.next()));
+            // Half the rows were last written by another thread, so each block fetches some of the next panel's.
+            let ahead = PANEL.min(len.saturating_sub(start + PANEL)) * src.dtype.size();
+            let mut unfetched = 0..if ahead > 0 { rows.count } else { 0 };
             // SAFETY: `self` proves AVX-512, the spots are within each row, and the panel has room for `depth` rows.
             unsafe {
                 match vectors {
@@ -146,6 +153,9 @@ impl Kernel {
                         spots,
                         adds,
                     };
+                    for row in unfetched.by_ref().take(rows_per_block) {
+                        prefetch(rows.row(row).wrapping_offset(upcoming[0].pieces[0].0), ahead, Intent::Read);
+                    }
                     // The results are needed only when the block is done, by when they have arrived.
                     for row in 0..block.channels {
                         let first = block.results.wrapping_add(row * pitch).wrapping_offset(spots[0].pieces[0].0);
@@ -158,7 +168,7 @@ impl Kernel {
         }
         for channels in groups.filter(|_| !is_direct) {
             let rows = &scratch.operand.first(dst.channels() * len)[channels.start * len..channels.end * len];
-            product.deposit(channels, rows, memory, scratch.values.resized(len), &mut scratch.staging);
+            product.deposit(channels, rows.chunks_exact(len), memory, scratch.values.resized(len), &mut scratch.staging);
         }
     }
 }

@@ -30,6 +30,11 @@ impl Rows {
     pub fn of(view: &View, memory: &Memory) -> Self {
         Self { first: memory.rows(view), pitch: view.pitch as usize, count: view.channels() }
     }
+
+    #[inline(always)]
+    pub fn row(&self, index: usize) -> *const u8 {
+        self.first.wrapping_add(index * self.pitch)
+    }
 }
 
 /// Gives the place of each vector of a view in turn. Its runs are adjacent elements, and at least a vector long.
@@ -78,7 +83,7 @@ impl Spots {
 /// The selected lanes must be readable in every row, and `packed` must be aligned and have room.
 #[target_feature(enable = "avx512f,avx512bw,avx512vl")]
 pub(super) unsafe fn pack<const WIDTH: usize>(format: Format, rows: Rows, spots: [Spot; WIDTH], packed: *mut f32) {
-    let row = |index: usize| rows.first.wrapping_add(index * rows.pitch);
+    let row = |index: usize| rows.row(index);
     let words = |index: usize, Spot { pieces: [a, b] }: Spot| {
         // SAFETY: only the selected lanes are read.
         unsafe {

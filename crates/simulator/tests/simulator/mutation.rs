@@ -7,10 +7,10 @@ use npuscope_fixtures::Random;
 use npuscope_neuron::Engine;
 use npuscope_neuron::isa::{self, EventSemaphore, Instruction, Operands, SLOT_BYTES, Update, Wait};
 use npuscope_neuron::neff::{Neff, VariableKind};
+use npuscope_simulator::{
+    Access, AccessKind, Defect, DmaQueue, Fault, Observer, OnChip, Options, Place, Program, Sanitizer, Shuffled, Space,
+};
 use npuscope_tensor::{Tensors, seeded};
-
-use super::{Defect, Sanitizer, instruction_at};
-use crate::{DmaQueue, Fault, Observer, OnChip, Options, Place, Program, Shuffled};
 
 const SCHEDULES: u64 = 12;
 /// Larger models would only make each mutant slower.
@@ -95,7 +95,7 @@ impl Original {
         let places = Engine::ALL
             .into_iter()
             .flat_map(move |engine| (0..slots(engine)).map(move |slot| Place { core: 0, engine, slot }));
-        places.map(|place| (place, instruction_at(&self.program, place).unwrap()))
+        places.map(|place| (place, self.program.instruction(place)))
     }
 
     /// The instruction that a wait at `place` holds back: itself, or the next that does more than wait.
@@ -103,8 +103,8 @@ impl Original {
         let only_waits = |it: Instruction| {
             matches!(it.operands, Operands::EventSemaphore(_) | Operands::ActTableLoad(_) | Operands::LoadMaskSelect(_))
         };
-        let mut later = (place.slot..).map(|slot| Place { slot, ..place });
-        later.find(|&later| !instruction_at(&self.program, later).is_some_and(only_waits)).unwrap()
+        let mut later = self.places().filter(|(later, _)| later.engine == place.engine && later.slot >= place.slot);
+        later.find(|&(_, instruction)| !only_waits(instruction)).map_or(place, |(later, _)| later)
     }
 
     /// The mutant, and the instructions that a report of it may name: the mutated one and its partners.
@@ -186,13 +186,13 @@ impl Observer for Readers {
         self.current = Some(trigger);
     }
 
-    fn access(&mut self, access: &crate::Access<'_>) {
-        match (access.space, access.kind == crate::AccessKind::Read) {
-            (crate::Space::Sbuf(_), false) if self.current == Some(self.trigger) => {
+    fn access(&mut self, access: &Access<'_>) {
+        match (access.space, access.kind == AccessKind::Read) {
+            (Space::Sbuf(_), false) if self.current == Some(self.trigger) => {
                 access.for_each_run(|start| self.loaded.push(start..start + access.run));
                 self.loaded.sort_by_key(|run| run.start);
             }
-            (crate::Space::Sbuf(_), true) if !self.loaded.is_empty() => {
+            (Space::Sbuf(_), true) if !self.loaded.is_empty() => {
                 let mut meets = false;
                 access.for_each_run(|start| {
                     let next = self.loaded.partition_point(|run| run.end <= start);
@@ -295,8 +295,9 @@ fn test_mutants(wanted: usize) {
     assert!(counts.values().map(|counts| counts.unstable).sum::<usize>() >= wanted / 4);
 }
 
+/// NPUSCOPE_MUTANTS sets their number. A thousand need a release build.
 #[test]
-#[ignore = "needs the corpus, and a release build to finish in minutes"]
-fn manual_every_mutant_with_an_unstable_result_is_reported_where_it_was_made() {
-    test_mutants(1000);
+#[ignore = "needs the corpus"]
+fn real_mutants_with_an_unstable_result_are_reported_where_they_were_made() {
+    test_mutants(std::env::var("NPUSCOPE_MUTANTS").map_or(8, |count| count.parse().unwrap()));
 }
