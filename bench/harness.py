@@ -8,7 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import timeit
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -74,6 +75,18 @@ def external(relative: str) -> Path:
 def wheel(name: str = NEW_WHEEL) -> Path:
     """One of the acuitylite wheels."""
     return _below("NPUSCOPE_WHEELS", name)
+
+
+def example_program(name: str, *, release: bool = False) -> Path:
+    """Builds one of the workspace's Cargo examples."""
+    profile = ["--release"] if release else []
+    subprocess.run(["cargo", "build", "--quiet", "--locked", *profile, "--example", name], cwd=ROOT, check=True)
+    return ROOT / "target" / ("release" if release else "debug") / "examples" / name
+
+
+def median_seconds(call: Callable[[], object], count: int) -> float:
+    """The median time of a call in this process."""
+    return statistics.median(timeit.repeat(call, number=1, repeat=count))
 
 
 def duration(seconds: float) -> str:

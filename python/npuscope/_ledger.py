@@ -2,9 +2,7 @@
 
 import json
 from functools import cached_property
-from typing import Any, Literal, TypedDict, cast
-
-from npuscope import _native
+from typing import Any, Literal, NamedTuple, Protocol, TypedDict, cast
 
 
 class Artifact(TypedDict, total=False):
@@ -48,10 +46,33 @@ class Finding(TypedDict, total=False):
     check: str
 
 
+class _Answer(Protocol):
+    def status(self) -> int: ...
+    def json(self) -> str: ...
+    def text(self) -> str: ...
+
+
+class _Unpickled(NamedTuple):
+    """Stands in for a native answer, which cannot leave its process."""
+
+    exit_status: int
+    as_json: str
+    as_text: str
+
+    def status(self) -> int:
+        return self.exit_status
+
+    def json(self) -> str:
+        return self.as_json
+
+    def text(self) -> str:
+        return self.as_text
+
+
 class Ledger:
     """A command's result. It is true if the command's exit status is 0, and prints as the command's text."""
 
-    def __init__(self, answer: _native.Answer) -> None:
+    def __init__(self, answer: _Answer) -> None:
         self._answer = answer
 
     @property
@@ -93,6 +114,9 @@ class Ledger:
     def to_json(self) -> str:
         """The text to save for `verify` and `diff`."""
         return self._answer.json()
+
+    def __reduce__(self) -> tuple[type["Ledger"], tuple[_Answer]]:
+        return Ledger, (_Unpickled(self.status, self.to_json(), str(self)),)
 
     def __bool__(self) -> bool:
         return self.status == 0

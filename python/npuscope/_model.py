@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from npuscope import _native
 from npuscope._commands import Option, Path, as_arguments
-from npuscope._errors import IncompleteRunError, RunError
+from npuscope._errors import IncompleteRunError, InputError, RunError
 from npuscope._ledger import Ledger
 
 # NumPy is imported on first use, because that takes longer than most commands do.
@@ -78,6 +78,8 @@ def run(model: Path, inputs: Mapping[str, ArrayLike] | Path | None = None, **opt
 
 
 def _input(name: str, array: NDArray[Any]) -> tuple[str, str, tuple[int, ...], NDArray[Any]]:
+    if array.dtype.hasobject:
+        raise InputError(f"input {name} holds Python objects, which no model takes")
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     return name, _name(array.dtype), array.shape, array.ravel().view("u1")

@@ -7,6 +7,7 @@ mod chip_corpus;
 mod config;
 mod containers;
 mod damage;
+mod docs;
 mod extract;
 mod firmware;
 mod html;
