@@ -33,7 +33,7 @@ def row(bench: Bench, repeat: Path, name: str, path: Path, inputs: Path) -> list
 
 
 def rows(bench: Bench) -> Iterator[list[str]]:
-    repeat = example_program("repeat", release=True)
+    repeat = example_program("repeat", "--release", "--package=npuscope-python")
     yield row(bench, repeat, "examples/dense.neff", ROOT / "examples/dense.neff", ROOT / "examples/dense-inputs.npz")
     for case in CASES:
         yield row(bench, repeat, case, corpus(f"neff/{case}/model.neff"), corpus(f"neff/{case}/inputs.npz"))

@@ -1,4 +1,4 @@
-"""Every command on generated inputs of a usual size and of ten times that. Needs cargo, gcc and the installed package."""
+"""Every command on generated inputs of a usual size and of ten times that. Needs cargo, gcc and the package."""
 
 import contextlib
 import shutil

@@ -77,11 +77,10 @@ def wheel(name: str = NEW_WHEEL) -> Path:
     return _below("NPUSCOPE_WHEELS", name)
 
 
-def example_program(name: str, *, release: bool = False) -> Path:
-    """Builds one of the workspace's Cargo examples."""
-    profile = ["--release"] if release else []
-    subprocess.run(["cargo", "build", "--quiet", "--locked", *profile, "--example", name], cwd=ROOT, check=True)
-    return ROOT / "target" / ("release" if release else "debug") / "examples" / name
+def example_program(name: str, *options: str) -> Path:
+    """Builds one of the workspace's examples, with these options for Cargo."""
+    subprocess.run(["cargo", "build", "--quiet", "--locked", *options, "--example", name], cwd=ROOT, check=True)
+    return ROOT / "target" / ("release" if "--release" in options else "debug") / "examples" / name
 
 
 def median_seconds(call: Callable[[], object], count: int) -> float:
