@@ -162,7 +162,7 @@ fn an_operator_that_tract_lacks_makes_the_run_incomplete() {
 }
 
 #[test]
-fn external_weights_are_read_beside_the_model_only() {
+fn separate_weights_are_read_beside_the_model_only() {
     let description = "const w float32[1] @w.bin; y = Neg w; output y";
     let scratch = scratch(description);
     assert_eq!(scratch.run(&["run", "m.onnx"]).status, 2);

@@ -42,7 +42,7 @@ fn sizes_come_out_as_int64() {
 }
 
 #[test]
-fn external_weights_are_read_within_their_file() {
+fn separate_weights_are_read_within_their_file() {
     let description = "input x float32[2]; const w float32[2] @w.bin; y = Mul x w; output y";
     assert_eq!(first(&runner(description).unwrap(), &[floats(&[3.0, 4.0])]), [3.0, 8.0]);
     assert!(matches!(runner(&description.replace("w float32[2]", "w float32[3]")), Err(OnnxError::Invalid(_))));

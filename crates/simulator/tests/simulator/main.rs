@@ -16,7 +16,9 @@ mod support;
 fn narrower_vector_code_passes_the_same_tests() {
     for vectors in ["avx2", "baseline"] {
         let mut tests = std::process::Command::new(std::env::current_exe().unwrap());
-        tests.args(["elementwise::", "matmul::", "movement::", "dma::"]).env(npuscope_tensor::Vectors::VARIABLE, vectors);
+        tests
+            .args(["elementwise::", "matmul::", "movement::", "dma::"])
+            .env(npuscope_tensor::Vectors::VARIABLE, vectors);
         let output = tests.output().unwrap();
         let report = String::from_utf8_lossy(&output.stdout);
         assert!(output.status.success() && !report.contains(" 0 passed"), "with {vectors}: {report}");

@@ -168,7 +168,13 @@ impl Kernel {
         }
         for channels in groups.filter(|_| !is_direct) {
             let rows = &scratch.operand.first(dst.channels() * len)[channels.start * len..channels.end * len];
-            product.deposit(channels, rows.chunks_exact(len), memory, scratch.values.resized(len), &mut scratch.staging);
+            product.deposit(
+                channels,
+                rows.chunks_exact(len),
+                memory,
+                scratch.values.resized(len),
+                &mut scratch.staging,
+            );
         }
     }
 }
