@@ -21,12 +21,15 @@ fn pages() -> Vec<(PathBuf, String)> {
 }
 
 /// Runs a line as a reader would, in `scratch`. Gives nothing if it stops at a file that only the reader has.
-fn run(scratch: &Scratch, line: &str) -> Option<String> {
+///
+/// After such a line, one that needs its result can only be held to valid options.
+fn run(scratch: &Scratch, line: &str, follows_gap: bool) -> Option<String> {
     let script = format!("set -o pipefail; npuscope() {{ \"$0\" \"$@\"; }}; {line}");
     let mut shell = Command::new("bash");
     shell.args(["-c", &script, env!("CARGO_BIN_EXE_npuscope")]).current_dir(scratch.path("")).stdin(Stdio::null());
     let run = Run::of(shell.env("HOME", scratch.path("")).env_remove("CLICOLOR_FORCE"));
-    let lacks_file = run.stderr.contains("No such file") && !run.stderr.contains("examples/");
+    let lacks_file = run.stderr.contains("No such file") && !run.stderr.contains("examples/")
+        || follows_gap && run.status == 2 && !run.stderr.contains("--help");
     assert!(lacks_file || [0, 1, 3].contains(&run.status), "{line}\n{}", run.stderr);
     (!lacks_file).then_some(run.stdout + &run.stderr)
 }
@@ -41,8 +44,10 @@ fn every_command_runs_and_prints_what_is_shown() {
         let pieces: Vec<_> = text.split("```").collect();
         for (index, piece) in pieces.iter().enumerate() {
             let Some(block) = piece.strip_prefix("sh\n").map(|block| block.replace("\\\n", "")) else { continue };
-            let lines = block.lines().filter(|line| line.starts_with("npuscope "));
-            let outputs: Vec<_> = lines.map(|line| run(&scratch, line)).collect();
+            let mut outputs = Vec::new();
+            for line in block.lines().filter(|line| line.starts_with("npuscope ")) {
+                outputs.push(run(&scratch, line, outputs.contains(&None)));
+            }
             ran += outputs.iter().flatten().count();
             let Some(printed) = outputs.into_iter().collect::<Option<String>>().filter(|text| !text.is_empty()) else {
                 continue;

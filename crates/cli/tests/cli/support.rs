@@ -88,7 +88,9 @@ impl Run {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
         assert!(!stderr.contains("panicked at"), "{stderr}");
-        if Ledger::is_claimed_by(&output.stdout) && !command.get_args().any(|argument| argument == "schema") {
+        if Ledger::is_claimed_by(&output.stdout)
+            && !command.get_args().any(|argument| argument.as_encoded_bytes().ends_with(b"schema"))
+        {
             assert_valid(&stdout);
         }
         Self { status: output.status.code().unwrap_or_else(|| panic!("killed: {stderr}")), stdout, stderr }
