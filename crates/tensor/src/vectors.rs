@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 pub enum Vectors {
     /// Those that every processor of the target has, such as SSE2 or NEON.
     Baseline,
-    /// AVX2 and F16C.
+    /// AVX2, FMA and F16C.
     Avx2,
     /// Those, and the F, BW and VL subsets of AVX-512.
     Avx512,
@@ -36,7 +36,7 @@ impl Vectors {
         #[cfg(target_arch = "x86_64")]
         {
             use std::arch::is_x86_feature_detected as has;
-            if has!("avx2") && has!("f16c") {
+            if has!("avx2") && has!("fma") && has!("f16c") {
                 return if has!("avx512f") && has!("avx512bw") && has!("avx512vl") { Self::Avx512 } else { Self::Avx2 };
             }
         }

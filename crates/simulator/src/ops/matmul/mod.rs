@@ -1,8 +1,8 @@
 //! The PE array: a stationary matrix is loaded, and moving matrices are multiplied with it into PSUM.
 
-#[cfg(target_arch = "x86_64")]
-mod avx512;
 mod fusion;
+#[cfg(target_arch = "x86_64")]
+mod packed;
 mod product;
 mod transpose;
 mod weights;

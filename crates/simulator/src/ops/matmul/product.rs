@@ -46,7 +46,7 @@ impl Product<'_> {
             return;
         }
         #[cfg(target_arch = "x86_64")]
-        if let Some(kernel) = super::avx512::Kernel::for_product(self) {
+        if let Some(kernel) = super::packed::Kernel::for_product(self) {
             return kernel.multiply(self, share, memory, scratch);
         }
         self.multiply(share, memory, scratch);

@@ -43,7 +43,7 @@ impl Weights {
     /// Fills the strips of one share.
     pub fn load(&self, source: &Source, share: Share, memory: &Memory, staging: &mut Aligned<u8>) {
         #[cfg(target_arch = "x86_64")]
-        if let Some(kernel) = super::avx512::Kernel::for_weights(source) {
+        if let Some(kernel) = super::packed::Kernel::for_weights(source) {
             return kernel.load_weights(self, &source.view, share, memory);
         }
         self.load_any(&source.view, source.part, share, memory, staging);

@@ -1,17 +1,17 @@
-//! The product on AVX-512.
+//! The product on AVX2 and AVX-512.
 //!
 //! A general library wants fp32 matrices with even strides, and packs them again on every call. This kernel widens the
 //! moving matrix as it packs it, keeps the weights packed between products, adds straight into PSUM, and multiplies
 //! bf16 two rows at a time where the processor can.
 
-mod block;
-mod pack;
+mod avx2;
+mod avx512;
+mod spots;
 
 use npuscope_neuron::isa::PARTITIONS;
-use npuscope_tensor::Dtype;
+use npuscope_tensor::{Dtype, Vectors};
 
-use self::block::Block;
-use self::pack::{Rows, Spot, Spots, first_lanes, pack};
+use self::spots::{Rows, Spot, Spots, first_lanes};
 use super::Part;
 use super::product::{Deposit, Product};
 use super::weights::{Source, Weights};
@@ -20,13 +20,13 @@ use crate::simd::{Intent, LINE, has_avx512, prefetch};
 use crate::team::{GROUP, Scratch, Share};
 use crate::view::View;
 
-/// The results that stay in registers: this many channels, times [`VECTORS`].
+/// The results of one block, which AVX-512 keeps in registers: this many channels, times [`VECTORS`].
 const CHANNELS: usize = 8;
 const VECTORS: usize = 3;
 /// The elements of each row that are packed at a time. 128 such rows stay in the first-level cache.
 const PANEL: usize = VECTORS * LINE;
 
-/// Proof that the processor has AVX-512, and the way that elements are read.
+/// Proof that the processor has AVX2 at least, and the way that elements are read.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Kernel(Format);
 
@@ -39,16 +39,30 @@ enum Format {
     Bf16Pairs,
 }
 
+/// Up to [`CHANNELS`] rows of results, for one panel.
+struct Block {
+    /// The first channel's weight in row 0 of a strip.
+    weights: *const f32,
+    panel: *const f32,
+    depth: usize,
+    results: *mut u8,
+    pitch: usize,
+    channels: usize,
+    /// Where each vector goes, in bytes from the start of a row of results.
+    spots: [Spot; VECTORS],
+    adds: bool,
+}
+
 impl Kernel {
     fn for_type(dtype: Dtype) -> Option<Self> {
         let format = match dtype {
             Dtype::F32 => Format::F32,
             Dtype::F16 => Format::F16,
-            Dtype::Bf16 if is_x86_feature_detected!("avx512bf16") => Format::Bf16Pairs,
+            Dtype::Bf16 if has_avx512() && is_x86_feature_detected!("avx512bf16") => Format::Bf16Pairs,
             Dtype::Bf16 => Format::Bf16,
             _ => return None,
         };
-        has_avx512().then_some(Self(format))
+        Vectors::Avx2.are_usable().then_some(Self(format))
     }
 
     pub fn for_weights(source: &Source) -> Option<Self> {
@@ -68,6 +82,22 @@ impl Kernel {
         self.0 == Format::Bf16Pairs
     }
 
+    /// Widens the vectors that `spots` select in each row, and stores them one row after the other.
+    ///
+    /// # Safety
+    ///
+    /// The selected lanes must be readable in every row, and `packed` must be aligned and have room.
+    unsafe fn pack<const WIDTH: usize>(self, rows: Rows, spots: [Spot; WIDTH], packed: *mut f32) {
+        // SAFETY: the processor has the features of the one that is called. The rest is passed on to the caller.
+        unsafe {
+            if has_avx512() {
+                avx512::pack(self.0, rows, spots, packed)
+            } else {
+                avx2::pack(self.0, rows, spots, packed)
+            }
+        }
+    }
+
     pub fn load_weights(self, weights: &Weights, src: &View, share: Share, memory: &Memory) {
         let rows = Rows::of(src, memory);
         for columns in share.groups(src.len()) {
@@ -75,13 +105,13 @@ impl Kernel {
             let spots = [Spot { pieces: [piece, (0, 0)] }];
             let strip = &mut *weights.strip(columns.start);
             let values = strip.values.resized(rows.count * GROUP).as_mut_ptr();
-            // SAFETY: `self` proves AVX-512, the columns are within each row, and both buffers have a vector per row.
+            // SAFETY: the columns are within each row, and both buffers have a vector per row.
             unsafe {
                 if self.multiplies_pairs() {
-                    pack(Format::Bf16Pairs, rows, spots, strip.pairs.resized(rows.count * GROUP).as_mut_ptr().cast());
-                    pack(Format::Bf16, rows, spots, values);
+                    self.pack(rows, spots, strip.pairs.resized(rows.count * GROUP).as_mut_ptr().cast());
+                    Self(Format::Bf16).pack(rows, spots, values);
                 } else {
-                    pack(self.0, rows, spots, values);
+                    self.pack(rows, spots, values);
                 }
             }
         }
@@ -128,12 +158,12 @@ impl Kernel {
             // Half the rows were last written by another thread, so each block fetches some of the next panel's.
             let ahead = PANEL.min(len.saturating_sub(start + PANEL)) * src.dtype.size();
             let mut unfetched = 0..if ahead > 0 { rows.count } else { 0 };
-            // SAFETY: `self` proves AVX-512, the spots are within each row, and the panel has room for `depth` rows.
+            // SAFETY: the spots are within each row, and the panel has room for `depth` rows.
             unsafe {
                 match vectors {
-                    1 => pack(self.0, rows, [a], panel),
-                    2 => pack(self.0, rows, [a, b], panel),
-                    _ => pack(self.0, rows, [a, b, c], panel),
+                    1 => self.pack(rows, [a], panel),
+                    2 => self.pack(rows, [a, b], panel),
+                    _ => self.pack(rows, [a, b, c], panel),
                 }
             }
             let spots = std::array::from_fn(|_| dst_spots.next());
@@ -162,7 +192,12 @@ impl Kernel {
                         prefetch(first, vectors * LINE * size_of::<f32>(), Intent::Write);
                     }
                     // SAFETY: `self` proves the features, and the block is inside the buffers that were just sized.
-                    unsafe { block.multiply(self.multiplies_pairs(), vectors) };
+                    unsafe {
+                        match has_avx512() {
+                            true => block.multiply_avx512(self.multiplies_pairs(), vectors),
+                            false => block.multiply_avx2(vectors),
+                        }
+                    }
                 }
             }
         }
