@@ -33,6 +33,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ("model.nb", nbg(scale)),
         ("model.onnx", onnx(scale)),
         ("model.neff", neff(scale)),
+        ("endless.neff", endless_neff()),
+        ("vast.neff", vast_neff()),
         ("board.log", log(scale)),
         ("kernel.q7", replay(scale)),
     ];
@@ -107,6 +109,21 @@ fn neff(scale: usize) -> Vec<u8> {
         let activate = Instruction::new(Operands::Activate(relu)).after(loaded, transferred).then_increment(activated);
         core.code(Engine::Sp, &assemble(&[load, store, finish])).code(Engine::Activation, &assemble(&[activate]));
     }
+    writer.finish()
+}
+
+/// A branch to itself, which only the step limit ends.
+fn endless_neff() -> Vec<u8> {
+    let spin = [Operands::PseudoBranchLabel(BranchLabel::default()), Operands::CompareBranch(CompareBranch::default())];
+    let mut writer = NeffWriter::new("endless", Generation::Sunda);
+    writer.subgraph().code(Engine::Sp, &assemble(&spin.map(Instruction::new)));
+    writer.finish()
+}
+
+/// An input of four terabytes.
+fn vast_neff() -> Vec<u8> {
+    let mut writer = NeffWriter::new("vast", Generation::Sunda);
+    writer.input("x", Dtype::F32, &[1 << 20, 1 << 20]).subgraph();
     writer.finish()
 }
 

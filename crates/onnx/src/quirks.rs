@@ -27,6 +27,9 @@ pub(crate) fn corrected(node: &NodeProto) -> Cow<'_, NodeProto> {
 /// What about a node would make tract give wrong values without an error, if anything.
 pub(crate) fn miscomputed(node: &NodeProto, input: ElementType, opset: i64) -> Option<&'static str> {
     match &*node.op_type {
+        "BitShift" if [ElementType::I8, ElementType::I16, ElementType::I32, ElementType::I64].contains(&input) => {
+            Some("of signed integers")
+        }
         "HammingWindow" if opset >= NEW_HAMMING_WINDOW => Some("from operator set 29 on"),
         "LRN" | "ReduceLogSumExp" if input == ElementType::F16 => Some("of float16"),
         "MeanVarianceNormalization" if node.attribute("epsilon").is_some() => Some("with an epsilon"),

@@ -215,4 +215,7 @@ if (chips) drawChips(document.getElementById("chips"));
 searchable("files", "Search by name, kind, content or SHA-256", ledger.artifacts, fileText, drawFile, tree);
 searchable("checks", "Search the checks", ledger.checks, withPath, drawCheck);
 searchable("findings", "Search the findings", ledger.findings, withPath, drawFinding);
-searchable("facts", "Search by name, value, file or evidence", ledger.facts, withPath, drawFact);
+// Every ELF file has a header, and a package has hundreds of those.
+const isRoutine = (fact) => Number(fact.name === "elf.header");
+const facts = [...ledger.facts].sort((a, b) => isRoutine(a) - isRoutine(b));
+searchable("facts", "Search by name, value, file or evidence", facts, withPath, drawFact);

@@ -200,6 +200,17 @@ fn a_script_is_shown_whole_or_not_at_all() {
 
 /// The counts come from patterns that Cadence's generator keeps to, and not from a parser.
 #[test]
+fn a_script_that_places_no_custom_op_does_not_pass() {
+    let scratch = Scratch::new();
+    let other = "MEMORY { ram : org = 0x1000, len = 4K } SECTIONS { .text : { *(.text) } >ram }";
+    for (script, status, code) in [("", 1, "ldscript.invalid"), (other, 3, "q7.not_modelled")] {
+        scratch.write("elf32xtensa.x", script);
+        let answer = scratch.json(&["check", "elf32xtensa.x", "--chip", "trn1"]);
+        assert_eq!((answer.status, answer.codes()), (status, vec![code]));
+    }
+}
+
+#[test]
 #[ignore = "needs NPUSCOPE_EXTERNAL"]
 fn external_cadence_scripts_are_read_to_their_end() {
     let scratch = Scratch::new();

@@ -176,8 +176,14 @@ struct Claim {
 /// Checks each script, and that the custom-op scripts among them tile the slices. `root` is what holds them all.
 pub fn check(ledger: &mut Ledger, root: ArtifactId, members: &[Member], generation: Option<Generation>) {
     let claims: Vec<_> = members.iter().filter_map(|member| check_script(ledger, member)).collect();
-    if let Some(generation) = generation.filter(|_| !claims.is_empty()) {
-        custom_op::check_chip(ledger, root, generation);
+    match (generation, members) {
+        (Some(generation), _) if !claims.is_empty() => custom_op::check_chip(ledger, root, generation),
+        // A folder may hold scripts for other processors, but this very script was asked about for this chip.
+        (Some(_), [only]) if only.subject.id == root && ledger.checks.iter().all(|it| it.status == Status::Pass) => {
+            let check = Check::new("q7.slice", Status::Unknown, "no region lies in the scratch window of custom ops");
+            ledger.add_check(check.about(root), "q7.not_modelled", "Start from the script of `npuscope q7 script`.");
+        }
+        _ => {}
     }
     let is_single =
         |claim: &&Claim| claim.slot.map_or(claim.end == Slot::Single.slice().end(), |it| it == Slot::Single);
@@ -191,7 +197,13 @@ pub fn check(ledger: &mut Ledger, root: ArtifactId, members: &[Member], generati
 fn check_script(ledger: &mut Ledger, member: &Member) -> Option<Claim> {
     let (text, id) = (decode(member.subject.bytes), member.subject.id);
     let parsed = Script::parse(&text);
-    let problems = parsed.as_ref().map_or_else(|error| vec![error.to_string()], undefined_names);
+    let problems = match &parsed {
+        Err(error) => vec![error.to_string()],
+        Ok(script) if script.regions.is_empty() && script.sections.is_empty() => {
+            vec!["it has no region and no section".to_owned()]
+        }
+        Ok(script) => undefined_names(script),
+    };
     let fine = parsed
         .as_ref()
         .map(|it| format!("{}, {}", count(it.regions.len(), "region"), count(it.sections.len(), "section")));

@@ -44,6 +44,7 @@ impl ElementType {
     pub(crate) const F32: Self = Self(1);
     pub(crate) const U8: Self = Self(2);
     pub(crate) const I8: Self = Self(3);
+    pub(crate) const I16: Self = Self(5);
     pub(crate) const I32: Self = Self(6);
     pub(crate) const I64: Self = Self(7);
     pub(crate) const BOOL: Self = Self(9);
