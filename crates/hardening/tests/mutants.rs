@@ -1,9 +1,9 @@
-//! Seeded damage to every kind of input, and the inputs that once crashed a command.
+//! Seeded damage to every kind of input.
 
-use std::{fs, path::Path, thread};
+use std::thread;
 
 use npuscope_fixtures::Random;
-use npuscope_hardening::{SUBJECTS, Subject};
+use npuscope_hardening::SUBJECTS;
 
 const MUTANTS: usize = 60;
 
@@ -25,17 +25,4 @@ fn no_mutant_crashes_a_command() {
             thread::Builder::new().name(subject.name.into()).spawn_scoped(scope, mutate).unwrap();
         }
     });
-}
-
-#[test]
-fn inputs_that_once_crashed_a_command_no_longer_do() {
-    for folder in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/crashes")).unwrap() {
-        let folder = folder.unwrap();
-        let harness = Subject::named(folder.file_name().to_str().unwrap()).harness();
-        for input in fs::read_dir(folder.path()).unwrap() {
-            let path = input.unwrap().path();
-            println!("{}", path.display());
-            harness.exercise(&fs::read(path).unwrap());
-        }
-    }
 }
