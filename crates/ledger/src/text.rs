@@ -7,6 +7,14 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// Whether `bytes` open as no text does. Decoding noise is slow, so what is offered every file asks this first.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    const HEAD: usize = 64;
+    // One stray control character is allowed, and a coloured log's escapes.
+    let mut controls = bytes.iter().take(HEAD).filter(|byte| **byte < b' ' && !b"\t\n\x0b\x0c\r\x1b".contains(byte));
+    encoding_rs::Encoding::for_bom(bytes).is_none() && controls.nth(1).is_some()
+}
+
 /// `text` with the characters that could steer a terminal or reorder a line written as escapes.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers = |c: char| {

@@ -2,7 +2,10 @@
 
 use memchr::memmem;
 use npuscope_binary::ldscript::{Script, could_start_script};
-use npuscope_ledger::{ArtifactId, Finding, Ledger, text::decode};
+use npuscope_ledger::{
+    ArtifactId, Finding, Ledger,
+    text::{decode, is_binary},
+};
 use npuscope_neuron::q7::script_set::{self, Member};
 
 use super::{Candidate, Format, Recognition};
@@ -23,7 +26,7 @@ impl Format for LinkerScripts {
         // A script opens with a comment, a command or a byte-order mark.
         let opens = |first: &u8| b"/#EMOPS\xef\xfe\xff".contains(first);
         let may_be = file.bytes.len() <= LARGEST_UNNAMED && file.bytes.trim_ascii_start().first().is_some_and(opens);
-        let text = (is_named || may_be).then(|| decode(file.bytes))?;
+        let text = (is_named || may_be && !is_binary(file.bytes)).then(|| decode(file.bytes))?;
         let places = || text.contains("SECTIONS") || text.contains("MEMORY");
         if !is_cadence(file.name) && !((is_named || could_start_script(&text)) && places()) {
             return None;

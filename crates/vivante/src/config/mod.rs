@@ -136,7 +136,7 @@ pub fn is_config(bytes: &[u8]) -> bool {
     /// Leaves room for a config with an overlong line.
     const LONGEST: usize = 1 << 20;
     const LOOKED_AT: usize = 40;
-    if bytes.len() > LONGEST || memchr::memchr(b'=', bytes).is_none() {
+    if bytes.len() > LONGEST || text::is_binary(bytes) || memchr::memchr(b'=', bytes).is_none() {
         return false;
     }
     let head = text::decode(&bytes[..bytes.len().min(HEAD)]);
