@@ -1,4 +1,4 @@
-"""A loaded model's repeated run, from Python beside Rust. Needs cargo and the installed package."""
+"""A loaded model's repeated run, from Python beside Rust. Needs cargo, the package and the external corpus."""
 
 import hashlib
 import statistics
@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy
 
 import npuscope
-from bench.harness import ROOT, Bench, corpus, example_program, median_seconds, print_table
+from bench.harness import ROOT, Bench, corpus, example_program, external, median_seconds, print_table
 
 CASES = ["matmul-small", "attention-fused", "xla-141cf3"]
-SECONDS_A_TURN = 0.3
+NETWORK = "0d7e556be86c"
+SECONDS_A_TURN = 0.1
 
 
 def row(bench: Bench, repeat: Path, name: str, path: Path, inputs: Path) -> list[str]:
@@ -20,7 +21,7 @@ def row(bench: Bench, repeat: Path, name: str, path: Path, inputs: Path) -> list
     stored = numpy.load(inputs)
     arrays = {spec.name: stored[spec.name].astype(spec.dtype) for spec in model.inputs}
     digest = hashlib.sha256(b"".join(output.tobytes() for output in model.run(arrays).values())).hexdigest()
-    count = max(3, int(SECONDS_A_TURN / median_seconds(lambda: model.run(arrays), 3)))
+    count = max(1, int(SECONDS_A_TURN / median_seconds(lambda: model.run(arrays), 3)))
     turns = []
     for _ in range(bench.runs):
         answer = subprocess.run([repeat, path, inputs, str(count)], check=True, capture_output=True, text=True)
@@ -37,6 +38,8 @@ def rows(bench: Bench) -> Iterator[list[str]]:
     yield row(bench, repeat, "examples/dense.neff", ROOT / "examples/dense.neff", ROOT / "examples/dense-inputs.npz")
     for case in CASES:
         yield row(bench, repeat, case, corpus(f"neff/{case}/model.neff"), corpus(f"neff/{case}/inputs.npz"))
+    network = external(f"neff/{NETWORK}/model.neff")
+    yield row(bench, repeat, f"the network {NETWORK}", network, external(f"neff-cases/{NETWORK}/inputs.npz"))
 
 
 def run(bench: Bench) -> None:

@@ -46,12 +46,11 @@ def growth_rows(bench: Bench) -> Iterator[list[str]]:
         plain_run: list[str | Path] = [bench.npuscope, "run", model, "--max-steps", str(steps)]
         commands = {"plain": plain_run, "checked": [*plain_run, "--sanitize"]}
         plain, checked = bench.compare(commands, statuses=[INCOMPLETE]).values()
-        added = checked.wall - plain.wall
-        yield [f"{steps:,}", duration(added), f"{added / steps * 1e6:.1f} us", megabytes(checked.heap - plain.heap)]
+        yield [f"{steps:,}", duration(plain.wall), duration(checked.wall), megabytes(checked.heap - plain.heap)]
 
 
 def run(bench: Bench) -> None:
     print_table(
         ["Model", "Instructions", "Plain", "Sanitized", "Ratio", "Memory", "Sanitized", "Ratio"], cost_rows(bench)
     )
-    print_table(["Instructions run", "Added time", "Per instruction", "Added memory"], growth_rows(bench))
+    print_table(["Instructions run", "Plain", "Sanitized", "Added memory"], growth_rows(bench))

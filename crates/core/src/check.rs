@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use npuscope_ledger::{Ledger, Request};
-use npuscope_neuron::q7::Slot;
+use npuscope_neuron::{Generation, q7::Slot};
+use npuscope_vivante::chip::Reference;
 
 use crate::{
     ChipOptions, Error, QualifyOptions, Result, Settings,
@@ -79,6 +80,10 @@ impl CheckOptions {
 /// Makes the checks that suit what `path` is, or else those that suit each of its members.
 pub fn check(path: &Path, options: &CheckOptions, settings: &Settings) -> Result<Ledger> {
     let mut ledger = settings.ledger(options.request());
+    if options.chip.as_deref().is_some_and(|chip| Generation::from_name(chip).is_none()) {
+        // Reading the built-in Vivante chips takes as long as hashing a model, so the two overlap.
+        std::thread::spawn(Reference::built_in);
+    }
     let input = locate(path, settings)?;
     let package = Package::of_input(&input, qualify::READING, settings, &mut ledger);
     if qualify::is_sdk(&package, options) {
