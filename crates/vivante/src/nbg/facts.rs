@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Range};
 use npuscope_ledger::{Digest, Fact, Hex, Subject};
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, Envelope, Nbg, TableKind};
+use super::{Checksum, Engine, Envelope, Nbg, TableKind};
 
 /// The names of the facts.
 pub mod name {
@@ -78,6 +78,17 @@ impl Nbg<'_> {
             self.fact(subject, name::INPUTS, ports(&self.inputs, TableKind::Inputs)),
             self.fact(subject, name::OUTPUTS, ports(&self.outputs, TableKind::Outputs)),
         ]
+    }
+
+    /// The fact of what [`Nbg::checksum`] gave.
+    pub fn checksum_fact(&self, checksum: Option<Checksum>, subject: Subject) -> Fact {
+        let covered = match checksum {
+            None => return Fact::unknown(name::CHECKSUM, "the header cannot be read"),
+            // The header alone shows that there is none, which saves hashing the file again.
+            Some(Checksum::Absent) => self.network.as_ref().map(|network| 0..network.range.end),
+            Some(_) => None,
+        };
+        Fact::read(name::CHECKSUM, checksum, covered.map_or_else(|| subject.whole(), |range| subject.source(range)))
     }
 
     /// The facts about each layer and each table.

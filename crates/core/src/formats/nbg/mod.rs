@@ -5,10 +5,10 @@ mod device;
 use std::collections::{HashMap, HashSet};
 
 pub(crate) use device::Device;
-use npuscope_ledger::{Check, Fact, Finding, Hex, Ledger, Source, Status, Subject};
+use npuscope_ledger::{Check, Fact, Finding, Hex, Ledger, Source, Status};
 use npuscope_vivante::{
     chip::{Reference, Verdict, Word},
-    nbg::{self, Checksum, Nbg},
+    nbg::{self, Nbg},
 };
 use serde::{Deserialize, Serialize};
 
@@ -67,13 +67,6 @@ fn target_fact(customer: u32) -> Fact {
     boards.iter().fold(fact, |fact, board| fact.also_from(Source::citation(&board.source)))
 }
 
-fn checksum_fact(checksum: Option<Checksum>, subject: Subject) -> Fact {
-    match checksum {
-        Some(checksum) => Fact::read(nbg::name::CHECKSUM, checksum, subject.whole()),
-        None => Fact::unknown(nbg::name::CHECKSUM, "the header cannot be read"),
-    }
-}
-
 /// The verdict on a file that is too short for even a version and a target.
 fn cut_off(bytes: &[u8]) -> Verdict {
     let summary = format!("the header is cut off: the file has {} bytes", bytes.len());
@@ -98,7 +91,7 @@ impl Format for Nbgs {
         let verdicts = Nbg::parse(file.bytes).map_or(vec![cut_off(file.bytes)], |nbg| {
             let checksum = nbg.checksum();
             facts = nbg.facts(file.subject());
-            facts.extend([target_fact(nbg.target), checksum_fact(checksum, file.subject())]);
+            facts.extend([target_fact(nbg.target), nbg.checksum_fact(checksum, file.subject())]);
             nbg.integrity(checksum)
         });
         let gaps =
