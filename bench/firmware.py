@@ -3,7 +3,7 @@
 import subprocess
 from collections.abc import Iterator
 
-from bench.harness import ROOT, Bench, Command, corpus, duration, print_table
+from bench.harness import Bench, Command, corpus, duration, example_program, print_table
 
 # Only the first step of a comparison by hand: finding each blob, and hashing it.
 CARVE_BY_HAND = r"""
@@ -18,8 +18,7 @@ CUSTOM_OP = "sg00/libbuiltincustomop_cpu0.stripped.so"
 
 
 def rows(bench: Bench) -> Iterator[list[str]]:
-    write = ["cargo", "run", "--quiet", "--package", "npuscope-fixtures", "--example", "firmware"]
-    subprocess.run([*write, bench.scratch], cwd=ROOT, check=True)
+    subprocess.run([example_program("firmware", "--package=npuscope-fixtures"), bench.scratch], check=True)
     member = f"{corpus('neff/custom-op/model.neff')}::{CUSTOM_OP}"
     subprocess.run([bench.npuscope, "extract", member, "-o", bench.scratch / "op.so"], check=True, capture_output=True)
 

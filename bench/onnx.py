@@ -1,15 +1,13 @@
 """`check` and `run` of ONNX models. No other tool places nodes without a board; `run` is beside ONNX Runtime."""
 
-import statistics
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
-from bench.harness import Bench, Command, corpus, duration, print_table
+from bench.harness import Bench, Command, corpus, duration, median_seconds, print_table
 
 MODELS = ["gtcrn.onnx", "gtcrn_simple.onnx", "dtln_1.onnx", "qdq_convs.onnx"]
 PEER = """
@@ -21,12 +19,8 @@ numpy.savez("theirs.npz", *session.run(None, dict(numpy.load("inputs.npz"))))
 
 def in_process(bench: Bench, model: Path) -> float:
     """What ONNX Runtime takes to load the model and run it once, in an interpreter that has started already."""
-    inputs, times = dict(np.load(bench.scratch / "inputs.npz")), []
-    for _ in range(bench.runs):
-        start = time.perf_counter()
-        onnxruntime.InferenceSession(model).run(None, inputs)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    inputs = dict(np.load(bench.scratch / "inputs.npz"))
+    return median_seconds(lambda: onnxruntime.InferenceSession(model).run(None, inputs), bench.runs)
 
 
 def rows(bench: Bench) -> Iterator[list[str]]:

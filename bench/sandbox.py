@@ -1,28 +1,20 @@
 """What the sandbox adds to a command, beside bubblewrap without limits; and a whole `probe` and `compile`."""
 
-import json
 import shutil
 import statistics
 import subprocess
 
-from bench.harness import ROOT, Bench, Command, duration, print_table, wheel
+from bench.harness import ROOT, Bench, Command, duration, example_program, print_table, wheel
 
 BARE_BUBBLEWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/"]
 SDK = "acuitylib/vsi_sdk.tar.gz::vsi_sdk/prebuilt-sdk/x86_64_linux"
-
-
-def build_launcher() -> str:
-    """A program that only runs its arguments in the sandbox."""
-    command = ["cargo", "build", "-qr", "--locked", "-pnpuscope-sandbox", "--example=confine", "--message-format=json"]
-    messages = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout.splitlines()
-    return next(str(path) for message in messages if (path := json.loads(message).get("executable")))
 
 
 def run(bench: Bench) -> None:
     commands: dict[str, Command] = {
         "alone": ["true"],
         "in bubblewrap, without limits": [*BARE_BUBBLEWRAP, "true"],
-        "in the sandbox": [build_launcher(), "true"],
+        "in the sandbox": [example_program("confine", "--release", "--package=npuscope-sandbox"), "true"],
     }
     costs = bench.compare(commands, runs=25)
     print_table(["`true`", "Time"], ([name, duration(cost.wall)] for name, cost in costs.items()))
